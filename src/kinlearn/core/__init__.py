@@ -1,0 +1,1 @@
+"""What both methods need: labels, splits, scores, columns and text features."""
