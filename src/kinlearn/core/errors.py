@@ -1,0 +1,21 @@
+"""The error for mistakes that a user can put right."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """The data, a file or a setting cannot be used; the message says why in one line."""
+
+
+def quote_some(names: Iterable[object], limit: int = 5) -> str:
+    """List the first few names for an error message."""
+    quoted = [repr(str(name)) for name in names]
+    more = f" and {len(quoted) - limit} more" if len(quoted) > limit else ""
+    return ", ".join(quoted[:limit]) + more
+
+
+def require_choice(name: str, value: object, choices: Iterable[object]) -> None:
+    """Refuse a setting that is not one of its choices."""
+    choices = list(choices)
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")

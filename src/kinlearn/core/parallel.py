@@ -1,0 +1,42 @@
+"""Independent tasks on local threads, or on whichever joblib backend the caller has chosen."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
+
+from kinlearn.core.progress import track
+
+Result = TypeVar("Result")
+
+
+def run_parallel(
+    function: Callable[..., Result],
+    tasks: Iterable[tuple[Any, ...]],
+    n_jobs: int | None = None,
+    title: str | None = None,
+    local: bool = False,
+) -> list[Result]:
+    """Return ``[function(*task) for task in tasks]``; ``n_jobs=None`` uses every core.
+
+    Pass large arrays as items of the task, the same object each time: Dask then sends them to a
+    worker once. `local` keeps tasks that are too short to be worth sending on this machine.
+    """
+    tasks = list(tasks)
+    if len(tasks) <= 1:
+        return [function(*task) for task in tasks]
+    require = "sharedmem" if local else None
+    backend, _ = get_active_backend(prefer="threads", require=require)
+    results = Parallel(
+        n_jobs=-1 if n_jobs is None else n_jobs,
+        prefer="threads",
+        require=require,
+        return_as="generator" if backend.supports_return_generator else "list",
+    )(delayed(function)(*task) for task in tasks)
+    return list(track(results, title, len(tasks)))
+
+
+def row_chunks(n_rows: int, size: int) -> list[slice]:
+    """Cut `n_rows` into consecutive slices of at most `size`."""
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]

@@ -1,0 +1,145 @@
+"""Cutting text into hashed terms, in any language, in one compiled pass over code points."""
+
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from kinlearn.core.jit import kernel
+
+# A term's kind is the top bits of its hash, so a sorted vocabulary has one block per kind.
+WORD, PHRASE, PIECE, LEAD = range(4)
+N_KINDS = 4
+KIND_SHIFT = 60
+
+LEAD_TOKENS = 12  # the opening words, often a title, also count as terms of their own
+PIECE_LENGTH = 4  # characters in a piece of a word, its two boundaries included
+PIECE_TOKENS = 60  # pieces help short texts and swamp long ones, so they stop here
+
+_SPACE, _LETTER, _SYMBOL, _UNSPACED = range(4)
+_UNSPACED_SCRIPTS = [
+    (0x0E00, 0x0FFF),  # Thai, Lao, Tibetan
+    (0x1000, 0x109F),  # Myanmar
+    (0x1780, 0x17FF),  # Khmer
+    (0x3005, 0x3007),  # ideographic marks
+    (0x3040, 0x30FF),  # kana
+    (0x3400, 0x9FFF),  # Chinese characters
+    (0xAC00, 0xD7AF),  # Hangul: spaced, but particles join the word
+    (0x1FFFF, 0x1FFFF),  # stands for all later planes, which are mostly Chinese characters
+]
+_PRIME = 0x100000001B3
+_BOUNDARY = 32
+
+
+class Terms(NamedTuple):
+    """Every term of some texts, text by text."""
+
+    hashes: np.ndarray
+    spans: np.ndarray  # terms x 2: start and stop within the normalised text
+    bounds: np.ndarray  # text i has the terms bounds[i]:bounds[i + 1]
+
+
+def normalise(text: str) -> str:
+    """Unify full-width, composed and other compatibility forms."""
+    return unicodedata.normalize("NFKC", text)
+
+
+def find_terms(texts: Sequence[str]) -> Terms:
+    """Return the words, phrases, word pieces and opening words of each text.
+
+    Case and the values of digits are ignored, and each punctuation mark is a word. In a script
+    without spaces each character is a word, so phrases are character bigrams and trigrams.
+    """
+    texts = [normalise(text) for text in texts]
+    codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), dtype=np.uint32)
+    ends = np.cumsum([0, *map(len, texts)])
+    most = 4 * len(codes) + 1
+    terms = Terms(np.empty(most, np.int64), np.empty((most, 2), np.int32), np.zeros_like(ends))
+    _scan(codes, ends, *_character_tables(), *terms)
+    return Terms(terms.hashes[: terms.bounds[-1]], terms.spans[: terms.bounds[-1]], terms.bounds)
+
+
+@cache
+def _character_tables() -> tuple[np.ndarray, np.ndarray]:
+    """Each code point's role, and the code point it is read as."""
+    characters = [chr(code) for code in range(0x20000)]
+    category = np.array(list(map(unicodedata.category, characters)))
+    major = category.astype("U1")
+    roles = np.full(len(characters), _SYMBOL, dtype=np.uint8)
+    roles[np.isin(major, ["L", "M", "N"])] = _LETTER
+    roles[(major == "Z") | np.isin(category, ["Cc", "Cf"])] = _SPACE
+    roles[0xFE00:0xFE10] = _SPACE  # variation selectors only style the emoji before them
+    for first, last in _UNSPACED_SCRIPTS:
+        roles[first : last + 1] = _UNSPACED
+    folded = np.arange(len(characters), dtype=np.uint32)
+    for code in np.flatnonzero(np.isin(category, ["Lu", "Lt", "Ll"])):
+        folded[code] = ord(characters[code].casefold()[0])
+    folded[ord("’")] = ord("'")
+    return roles, folded
+
+
+@kernel
+def _emit(
+    hashes: np.ndarray, spans: np.ndarray, n: int, state: int, kind: int, start: int, stop: int
+) -> int:
+    mixed = (state ^ (state >> 29)) * 0x2545F4914F6CDD1D
+    hashes[n] = ((mixed ^ (mixed >> 32)) & ((1 << KIND_SHIFT) - 1)) | (kind << KIND_SHIFT)
+    spans[n, 0] = start
+    spans[n, 1] = stop
+    return n + 1
+
+
+@kernel
+def _scan(
+    codes: np.ndarray,
+    ends: np.ndarray,
+    roles: np.ndarray,
+    folded: np.ndarray,
+    hashes: np.ndarray,
+    spans: np.ndarray,
+    bounds: np.ndarray,
+) -> None:
+    top = len(roles) - 1
+    n = 0
+    for text in range(len(ends) - 1):
+        text_codes = codes[ends[text] : ends[text + 1]]
+        stop = n_tokens = unspaced_run = 0
+        last_word = last_pair = last_start = pair_start = 0
+        while stop < len(text_codes):
+            start = stop
+            stop += 1
+            code = np.int64(text_codes[start])
+            role = roles[min(code, top)]
+            if role == _SPACE:
+                continue
+            word = (np.int64(folded[code]) if code < top else code) * _PRIME
+            while role == _LETTER and stop < len(text_codes):
+                code = min(np.int64(text_codes[stop]), top)
+                if roles[code] != _LETTER:
+                    break
+                word = (word ^ folded[code]) * _PRIME
+                stop += 1
+            n = _emit(hashes, spans, n, word, WORD, start, stop)
+            if n_tokens < LEAD_TOKENS:
+                n = _emit(hashes, spans, n, word, LEAD, start, stop)
+
+            pair = ((last_word ^ (last_word >> 31)) * _PRIME ^ word) * _PRIME
+            if n_tokens:
+                n = _emit(hashes, spans, n, pair, PHRASE, last_start, stop)
+            unspaced_run = unspaced_run + 1 if role == _UNSPACED else 0
+            if unspaced_run >= 3:
+                triple = ((last_pair ^ (last_pair >> 31)) * _PRIME ^ word) * _PRIME
+                n = _emit(hashes, spans, n, triple, PHRASE, pair_start, stop)
+            last_word, last_pair, pair_start, last_start = word, pair, last_start, start
+
+            if role == _LETTER and n_tokens < PIECE_TOKENS:
+                for first in range(start - 1, stop + 2 - PIECE_LENGTH):
+                    piece = 0
+                    for at in range(first, first + PIECE_LENGTH):
+                        inside = start <= at < stop
+                        piece = (piece ^ (folded[text_codes[at]] if inside else _BOUNDARY)) * _PRIME
+                    n = _emit(hashes, spans, n, piece, PIECE, start, stop)
+            n_tokens += 1
+        bounds[text + 1] = n
