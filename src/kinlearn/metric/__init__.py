@@ -1,0 +1,1 @@
+"""Learned Mahalanobis distances, and nearest-neighbour classification under them."""

@@ -1,0 +1,131 @@
+"""What every fitted metric can do."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from kinlearn.core.columns import ColumnEncoder, ReadsColumns
+from kinlearn.core.errors import InputError
+from kinlearn.core.scores import ratio
+from kinlearn.core.state import Stateful
+from kinlearn.metric.space import Space
+
+_MAX_MATRIX_WIDTH = 10_000
+
+
+class LinearMetric(
+    ReadsColumns, Stateful, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
+):
+    """A distance that is Euclidean after a linear map of the features.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The map, in the units of the input. Directions along which the training rows spread most
+        come first. A frame's features are laid out by `columns_`.
+    spectrum_ : ndarray of shape (n_components,)
+        Each direction's share of the mean squared distance between training rows.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each input column's share of the metric's diagonal, in standardised units.
+    mean_ : ndarray of shape (n_features,)
+        The mean training row.
+    """
+
+    _saved: Any = ("columns_", "components_", "spectrum_", "feature_importances_", "mean_")
+
+    n_components: int | None
+    text_columns: Any
+    random_state: Any
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return rows whose Euclidean distances are the learned ones."""
+        return self._project(X)
+
+    def pair_distance(self, X: Any, other: Any) -> np.ndarray:
+        """Return the distance from each row of `X` to the same row of `other`."""
+        first, second = self._project(X), self._project(other)
+        if len(first) != len(second):
+            raise InputError(f"Cannot pair {len(first)} rows with {len(second)} rows.")
+        return np.linalg.norm(first - second, axis=1)
+
+    def get_mahalanobis_matrix(self) -> np.ndarray:
+        """Return A, features x features, such that the squared distance is ``(x-y)' A (x-y)``."""
+        check_is_fitted(self, "components_")
+        if (width := self.components_.shape[1]) > _MAX_MATRIX_WIDTH:
+            raise InputError(f"A {width:,} x {width:,} matrix is too large; use components_.")
+        return self.components_.T @ self.components_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def _features(self, X: Any) -> Any:
+        check_is_fitted(self, "components_")
+        return self.columns_.transform(X)
+
+    def _project(self, X: Any) -> np.ndarray:
+        """`transform`, but always an array, whatever `set_output` asked for."""
+        return self._features(X) @ self.components_.T
+
+    def _start_fit(self, X: Any) -> tuple[Any, np.random.Generator]:
+        """Learn the columns; return the features and this fit's source of chance."""
+        require_count("n_components", self.n_components, None)
+        self.columns_ = ColumnEncoder(self.text_columns)
+        features = self.columns_.fit_transform(X)
+        if (self.n_components or 0) > features.shape[1]:
+            raise InputError(
+                f"n_components is {self.n_components}, but X has {features.shape[1]} feature(s)."
+            )
+        return features, np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+
+    def _finish_fit(self, space: Space, factor: np.ndarray, diagonal: bool = False) -> None:
+        """Store the metric ``factor' factor``, given in the coordinates of `space`."""
+        factor, variances = leading_directions(factor, space.rows, diagonal)
+        width = self.n_components or len(factor)
+        missing = (0, max(0, width - len(factor)))
+        self.components_ = np.pad(space.to_features(factor[:width]), (missing, (0, 0)))
+        self.spectrum_ = np.pad(ratio(variances[:width], variances[:width].sum()), missing)
+        weights = np.bincount(
+            self.columns_.sources_,
+            ((self.components_ * space.spread) ** 2).sum(axis=0),
+            self.n_features_in_,
+        )
+        self.feature_importances_ = ratio(weights, weights.sum())
+        self.mean_ = space.mean
+
+
+def leading_directions(
+    factor: np.ndarray, rows: np.ndarray, diagonal: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rotate `factor`, keeping its distances, to sort directions by the variance of `rows`."""
+    Z = rows[:: 1 + len(rows) // 20_000] @ factor.T
+    if not diagonal:
+        rotation = np.linalg.eigh(Z.T @ Z)[1]
+        rotation *= np.where(Z[0] @ rotation < 0, -1, 1)  # an eigenvector's sign is arbitrary
+        factor, Z = rotation.T @ factor, Z @ rotation
+    variances = np.einsum("ij,ij->j", Z, Z) / len(Z)
+    order = np.argsort(-variances, kind="stable")
+    return factor[order], variances[order]
+
+
+def factorise(matrix: np.ndarray) -> np.ndarray:
+    """Return L with ``L' L = matrix``, in as few rows as its rank allows."""
+    values, vectors = np.linalg.eigh(matrix)
+    kept = values >= 1e-9 * values[-1]
+    return (vectors[:, kept] * np.sqrt(values[kept])).T
+
+
+def require_count(name: str, value: Any, *others: Any) -> None:
+    """Refuse a setting that is neither a positive whole number nor one of `others`."""
+    if value not in others and not (isinstance(value, Integral) and int(value) > 0):
+        choices = "".join(f" or {other!r}" for other in others)
+        raise InputError(f"{name} must be a positive whole number{choices}; got {value!r}.")

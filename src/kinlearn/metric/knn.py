@@ -1,0 +1,278 @@
+"""Nearest-neighbour classification under a learned metric."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from kinlearn.core.columns import ColumnEncoder, ReadsColumns
+from kinlearn.core.errors import InputError
+from kinlearn.core.labels import LabelCodec
+from kinlearn.core.scores import label_scores, ratio
+from kinlearn.core.splits import group_codes
+from kinlearn.core.state import Stateful
+from kinlearn.metric.auto import AutoMetric
+from kinlearn.metric.base import LinearMetric, require_count
+from kinlearn.metric.neighbors import NeighborIndex, vote
+from kinlearn.metric.selection import row_weights
+from kinlearn.metric.targets import mark_unlabelled, sample_rows
+from kinlearn.metric.voting import NEIGHBOR_COUNTS, choose_rule, neighbor_weights
+
+_TUNING_ROWS = 2000
+_CUT_OFFS = np.linspace(0.5, 0.2, 7)
+
+
+class MetricKNN(ReadsColumns, Stateful, ClassifierMixin, TransformerMixin, BaseEstimator):
+    """Learn a metric, then classify each row by the vote of its nearest training rows.
+
+    The fitted model, and so its file, holds every training row in transformed form.
+
+    Parameters
+    ----------
+    metric : MMC, BaggedMMC or AutoMetric, optional
+        A copy of it is fitted. By default `AutoMetric`.
+    n_neighbors : int or "auto", default="auto"
+        That many neighbours vote equally. "auto" chooses their number, and how much more the
+        nearer ones count, by letting the other training rows vote on each one.
+    text_columns : list of str, optional
+        A frame's columns of free text; inferred by default.
+    n_jobs : int, optional
+        Workers; all cores by default.
+    random_state : int or RandomState, optional
+        Like `text_columns` and `n_jobs`, it also serves a `metric` that has none of its own.
+
+    Attributes
+    ----------
+    metric_ : the fitted metric
+    n_neighbors_, distance_power_ : int
+        So many neighbours vote, each with weight ``distance ** -distance_power_``.
+    threshold_ : float
+        The share of the vote above which a label is given, if rows may have several.
+    references_ : ndarray of shape (n_references, n_components)
+        The transformed training rows.
+    reference_labels_ : boolean sparse array of shape (n_references, n_labels)
+    classes_ : ndarray of shape (n_labels,)
+    """
+
+    _saved = (
+        *("metric_", "labels_", "references_", "reference_labels_"),
+        *("n_neighbors_", "distance_power_", "threshold_", "always_labelled_"),
+    )
+
+    def __init__(
+        self,
+        metric: LinearMetric | None = None,
+        n_neighbors: int | str = "auto",
+        *,
+        text_columns: Sequence[str] | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.metric = metric
+        self.n_neighbors = n_neighbors
+        self.text_columns = text_columns
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Learn from classes or label sets; rows of one of the `groups` are held out together."""
+        require_count("n_neighbors", self.n_neighbors, "auto")
+        self.labels_ = LabelCodec()
+        Y = self.labels_.fit_encode(y)
+        self.metric_ = self._new_metric().fit(X, y, groups=groups)
+        self._store_references(self.metric_._project(X), sparse.csr_array(Y))
+        self._tune_vote(Y, groups)
+        return self
+
+    def add_references(self, X: Any, y: Any) -> Self:
+        """Add labelled rows, of new classes too, without relearning the metric or the vote."""
+        Z = self._project(X)
+        Y, unseen = self._align(y, len(Z))
+        old = self.reference_labels_
+        old = sparse.hstack([old, sparse.csr_array((old.shape[0], len(unseen)), dtype=bool)])
+        labels = sparse.vstack([old, sparse.csr_array(Y)], format="csr")
+        if unseen:
+            if (self.classes_.dtype.kind in "biuf") and isinstance(unseen[0], str):
+                raise InputError(f"The classes are numbers, but the new one is {unseen[0]!r}.")
+            dtype = object if self.classes_.dtype == object else None
+            names = np.append(self.classes_, np.array(unseen, dtype=dtype))
+            order = np.arange(len(names)) if self.labels_.multilabel_ else np.argsort(names)
+            self.labels_.classes_, labels = names[order], labels[:, order]
+        self._store_references(np.vstack([self.references_, Z]), labels)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """Return each row's class or labels, in the form that `y` had."""
+        matrix = self.predict_matrix(X)[0]
+        return self.labels_.decode(matrix, X.index if isinstance(X, pd.DataFrame) else None)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each label's share of the vote, rows x labels."""
+        return self.predict_matrix(X)[1]
+
+    def predict_matrix(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return the boolean predictions and the vote shares, both rows x labels."""
+        shares = self._shares(*self.kneighbors(X))
+        if self.labels_.multilabel_:
+            shares = shares.clip(1e-6, 1 - 1e-6)
+        return self._decide(shares, self.threshold_), shares
+
+    def kneighbors(
+        self, X: Any, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """Return the distances to, and row numbers of, each row's nearest references."""
+        Z = self._project(X)
+        require_count("n_neighbors", n_neighbors, None)
+        k = n_neighbors or self.n_neighbors_
+        self._require_references(k)
+        distances, found = self._index.query(Z, k, self.n_jobs)
+        return (distances, found) if return_distance else found
+
+    def recall_at_k(self, X: Any, y: Any, ks: Sequence[int] = (1, 5, 10)) -> dict[int, float]:
+        """Return, for each k, the share of rows with a like-labelled row among their k nearest.
+
+        Rows are alike if they share a label, or if neither has one.
+        """
+        check_is_fitted(self, "references_")
+        found = self.kneighbors(X, min(max(ks), len(self.references_)), return_distance=False)
+        true = mark_unlabelled(self._align(y, len(found))[0])
+        recalls = {}
+        for k in ks:
+            near = found[:, :k]
+            offered = vote(near, np.ones(near.shape), self.reference_labels_) > 0
+            bare = (np.diff(self.reference_labels_.indptr)[near] == 0).any(axis=1)
+            shared = (offered & true[:, : offered.shape[1]]).any(axis=1)
+            recalls[k] = float((shared | (bare & true[:, -1])).mean())
+        return recalls
+
+    def explain(self, X: Any, n_terms: int = 5) -> pd.DataFrame:
+        """Return the neighbours behind each predicted label, and the columns that make them near.
+
+        Returns
+        -------
+        DataFrame of row, label, term, contribution, neighbors
+            Up to `n_terms` lines per row and label. `neighbors` lists the reference rows that
+            voted for the label, nearest first. `contribution` is how far the value in the column
+            `term` carries the row from the mean row towards them; over all columns, the absolute
+            values sum to 1.
+        """
+        distances, found = self.kneighbors(X)
+        predicted = self._decide(self._shares(distances, found), self.threshold_)
+        weights = neighbor_weights(distances, self.distance_power_)
+        metric, sources = self.metric_, self.columns_.sources_
+        features, centre = metric._features(X), metric.components_ @ metric.mean_
+        lines = []
+        for row, label in np.argwhere(predicted):
+            voted = self.reference_labels_[found[row]][:, [label]].toarray().ravel()
+            voters = found[row, voted]
+            target = np.average(self.references_[voters], axis=0, weights=weights[row, voted])
+            values = features[[row]].toarray()[0] if sparse.issparse(features) else features[row]
+            pulls = (values - metric.mean_) * ((target - centre) @ metric.components_)
+            pulls = np.bincount(sources, pulls, self.n_features_in_)
+            pulls = ratio(pulls, np.abs(pulls).sum())
+            lines += [
+                (row, self.classes_[label], self.columns_.names_[c], pulls[c], voters.tolist())
+                for c in np.argsort(-pulls, kind="stable")[:n_terms]
+            ]
+        return pd.DataFrame(lines, columns=["row", "label", "term", "contribution", "neighbors"])
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return rows whose Euclidean distances are the learned ones."""
+        return self._project(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the names of the columns that `transform` gives."""
+        check_is_fitted(self, "references_")
+        return self.metric_.get_feature_names_out(input_features)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows whose class, or whole set of labels, is predicted rightly."""
+        predicted = self.predict_matrix(X)[0]
+        true, unseen = self._align(y, len(predicted))
+        right = (true == np.pad(predicted, ((0, 0), (0, len(unseen))))).all(axis=1)
+        return float(np.average(right, weights=sample_weight))
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The label names."""
+        return self.labels_.classes_
+
+    @property
+    def columns_(self) -> ColumnEncoder:  # type: ignore[override]
+        """How the input columns are read."""
+        return self.metric_.columns_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    @cached_property
+    def _index(self) -> NeighborIndex:
+        """Rebuilt on first use after loading, since it is not saved."""
+        return NeighborIndex(self.references_)
+
+    def _new_metric(self) -> Any:
+        metric = AutoMetric() if self.metric is None else self.metric
+        if not isinstance(metric, LinearMetric):
+            raise InputError(f"metric must be an MMC, BaggedMMC or AutoMetric; got {metric!r}.")
+        settings = metric.get_params()
+        shared = ("text_columns", "n_jobs", "random_state")
+        unset = {name: getattr(self, name) for name in shared if settings.get(name, 0) is None}
+        return clone(metric).set_params(**unset)
+
+    def _project(self, X: Any) -> np.ndarray:
+        check_is_fitted(self, "references_")
+        return self.metric_._project(X)
+
+    def _align(self, y: Any, n_rows: int) -> tuple[np.ndarray, list[Any]]:
+        Y, unseen = self.labels_.align(y)
+        if len(Y) != n_rows:
+            raise InputError(f"X has {n_rows} rows, but the target has {len(Y)}.")
+        return Y, unseen
+
+    def _store_references(self, Z: np.ndarray, labels: sparse.csr_array) -> None:
+        self.references_, self.reference_labels_, self._index = Z, labels, NeighborIndex(Z)
+
+    def _require_references(self, k: int) -> None:
+        if k > len(self.references_):
+            raise InputError(f"Cannot find {k} neighbours among {len(self.references_)} rows.")
+
+    def _tune_vote(self, Y: np.ndarray, groups: Any) -> None:
+        self.always_labelled_ = bool(Y.any(axis=1).all())
+        self.threshold_, self.distance_power_ = 0.5, 0
+        if self.n_neighbors != "auto":
+            self.n_neighbors_ = int(self.n_neighbors)
+            self._require_references(self.n_neighbors_)
+            return
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        rows, units = sample_rows(Y, _TUNING_ROWS, rng), group_codes(groups, len(Y))
+        most = max(1, min(max(NEIGHBOR_COUNTS), len(Y) - np.bincount(units).max()))
+        distances, found = self._index.query(
+            self.references_[rows], most, self.n_jobs, (units[rows], units)
+        )
+        weights = row_weights(Y, getattr(self.metric_, "scoring", "auto"))[rows]
+        k, self.distance_power_ = choose_rule(
+            distances, found, self.reference_labels_, Y[rows], weights
+        )
+        self.n_neighbors_ = k
+        if self.labels_.multilabel_:
+            shares = self._shares(distances[:, :k], found[:, :k])
+            scores = [label_scores(Y[rows], self._decide(shares, cut)) for cut in _CUT_OFFS]
+            self.threshold_ = float(_CUT_OFFS[np.argmax([s["micro_f1"] for s in scores])])
+
+    def _shares(self, distances: np.ndarray, found: np.ndarray) -> np.ndarray:
+        weights = neighbor_weights(distances, self.distance_power_)
+        return vote(found, weights, self.reference_labels_)
+
+    def _decide(self, shares: np.ndarray, threshold: float) -> np.ndarray:
+        predicted = shares > (threshold if self.labels_.multilabel_ else np.inf)
+        if self.always_labelled_:
+            predicted[np.arange(len(shares)), shares.argmax(axis=1)] = True
+        return predicted
