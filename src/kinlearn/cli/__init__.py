@@ -1,0 +1,76 @@
+"""The ``kinlearn`` command. Each command imports its libraries itself, so --help is instant."""
+
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+import kinlearn
+from kinlearn.cli.apply import explain, neighbors, predict, transform
+from kinlearn.cli.console import say
+from kinlearn.cli.evaluate import evaluate
+from kinlearn.cli.options import with_flag_groups
+from kinlearn.cli.train import train
+from kinlearn.core.errors import InputError
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (train, predict, evaluate, explain, neighbors, transform):
+    app.command()(with_flag_groups(command))
+
+
+@app.callback(invoke_without_command=True)
+def _overview(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Learn what is related in labelled data, and classify with it.
+
+    \b
+      kinlearn train tickets.csv -o tickets.kin
+      kinlearn predict tickets.kin new.csv
+    """
+    if version or not context.invoked_subcommand:
+        typer.echo(f"kinlearn {kinlearn.__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command and return its exit code: 2 for a user's mistake, 130 after Ctrl-C."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+        try:
+            return app(list(arguments), prog_name="kinlearn", standalone_mode=False) or 0
+        except typer.TyperException as error:
+            message = f"{error.format_message()} See --help."
+        except InputError as error:
+            message = str(error)
+        except MemoryError:
+            message = "The machine ran out of memory. Use fewer rows or columns."
+        except OSError as error:
+            message = f"{error.filename or 'Standard output'}: {error.strerror or error}."
+    say(f"Error: {' '.join(message.splitlines())}")
+    return 2
+
+
+def main() -> NoReturn:
+    """Run the command line."""
+    signal.signal(signal.SIGTERM, _leave)  # unwinding removes half-written files
+    stdout: Any = sys.stdout
+    stdout.reconfigure(encoding="utf-8", errors="replace")
+    code = run(sys.argv[1:])
+    if code:  # whatever is left could only fail to be written, noisily, as Python ends
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
+    sys.exit(code)
+
+
+def _leave(number: int, frame: object) -> NoReturn:
+    sys.exit(128 + number)

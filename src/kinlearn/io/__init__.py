@@ -1,0 +1,1 @@
+"""File readers, result writers, the model file and generated demo data."""

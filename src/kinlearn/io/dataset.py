@@ -1,0 +1,232 @@
+"""A file as features and labels, with what each column holds worked out from its cells."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from kinlearn.core.errors import InputError, quote_some
+from kinlearn.io import label_cells
+from kinlearn.io.formats import read_tables
+from kinlearn.io.numbers import NumberReader
+from kinlearn.io.roles import ColumnFinder, find_labels, read_column
+from kinlearn.io.source import FileOptions, Source, open_source
+from kinlearn.io.table import LABEL_NAMES, Table, join_tables, name_key
+
+Names = str | Sequence[str] | None
+
+
+@dataclass
+class Reading:
+    """How a training file was read. A model file keeps it, so that later files need no flags."""
+
+    labels: list[str] = field(default_factory=list)
+    label_separator: str | None = None
+    id: str | None = None
+    unused: list[str] = field(default_factory=list)
+    first_index: int = 1  # of LIBSVM's features
+    row_names: list[Any] | None = None  # of the training rows, if not 1, 2, 3, ...
+
+
+@dataclass
+class Dataset:
+    """The rows of a file.
+
+    Attributes
+    ----------
+    X : data frame, or a matrix for formats whose columns have no names
+    y : array of classes, lists of label names or a 0/1 frame; None if there is no label column
+    kinds : dict
+        "number", "category" or "text" for each column of a frame `X`.
+    rows : ndarray
+        Each row's number among the file's rows of data, from 1.
+    ids, groups : list of str, or None
+        The cells of the `id` and `group` columns.
+    reading : Reading
+        The label columns, their separator, and the columns that were not used.
+    found : dict
+        What was worked out about the file: its format, encoding, separator and so on.
+    notes : list of str
+        What was left out or looks doubtful.
+    """
+
+    X: Any
+    y: Any
+    kinds: dict[str, str]
+    rows: np.ndarray
+    reading: Reading
+    found: dict[str, str]
+    ids: list[str] | None = None
+    groups: list[str] | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def text_columns(self) -> list[str]:
+        """The columns of free text, as the estimators' `text_columns` takes them."""
+        return [name for name, kind in self.kinds.items() if kind == "text"]
+
+
+def read_dataset(
+    path: str | PathLike[str],
+    label: Names = None,
+    text: Names = None,
+    ignore: Names = None,
+    *,
+    category: Names = None,
+    number: Names = None,
+    id: str | None = None,
+    group: str | None = None,
+    labelled: bool = True,
+    **file_options: Any,
+) -> Dataset:
+    """Read a file of labelled rows.
+
+    Parameters
+    ----------
+    path : str or path
+        CSV, TSV, xlsx, JSON, JSON Lines, Parquet, ARFF, LIBSVM, NumPy or fastText, gzipped or
+        not; "-" is standard input.
+    label : str or list of str, optional
+        The label column, or one yes-or-no column per label. By default, the column called
+        "label", "labels", "tags" or "class".
+    text, category, number : str or list of str, optional
+        Columns to use as free text, categories or numbers, whatever they seem to hold.
+    ignore : str or list of str, optional
+        Columns to leave out. Row numbers and identifiers are left out without being named.
+    id, group : str, optional
+        The columns that name each row, and the group of related rows it belongs to.
+    labelled : bool, default=True
+        If False, the label columns are set aside unread and `y` is None.
+    **file_options
+        `input_format`, `encoding`, `separator`, `decimal`, `header_line`, `sheet` and
+        `label_separator`, for a file that is ambiguous.
+
+    Returns
+    -------
+    Dataset
+    """
+    given = {"label": label, "text": text, "category": category, "number": number}
+    given |= {"ignore": ignore, "id": id, "group": group}
+    asked = {role: as_list(names) for role, names in given.items()}
+    with open_source(path, FileOptions(**file_options)) as source:
+        chunks = read_tables(source, [*chain(*asked.values())])
+        first = next(chunks)
+        table = join_tables(chain([first], chunks))
+    finder = ColumnFinder(source, table)
+    roles = {role: finder.require(names, f"for --{role}") for role, names in asked.items()}
+    kinds = {name: kind for kind in ("number", "category", "text") for name in roles[kind]}
+    if twice := set(roles["label"]) & {*kinds, *roles["ignore"]}:
+        raise source.error(f"column {quote_some(twice)} is named both as a label and as not one.")
+    labels = roles["label"] or find_labels(source, table, [*chain(*roles.values())])
+    reading = Reading(list(dict.fromkeys(labels)), id=next(iter(roles["id"]), None))
+    reading.unused = roles["ignore"] + roles["id"] + roles["group"]
+    excluded = {*labels, *reading.unused}
+    names = [name for name in table.names if name not in excluded]
+    numbers = NumberReader(source, first, names)
+
+    data = Dataset(None, None, {}, 1 + np.arange(len(table.lines)), reading, source.found)
+    columns = {}
+    for name in (name for name in names if name in table.cells or name in kinds):
+        kind, values = read_column(table, name, numbers, kinds.get(name))
+        if values is None:
+            reading.unused.append(name)
+            data.notes.append(f"Left out column {name!r}, which {kind}.")
+            continue
+        data.kinds[name], columns[name] = kind, values
+    names = [name for name in names if name in columns or name in table.matrix_places]
+    if not names:
+        raise source.error(f"no column is left to learn from. {' '.join(data.notes)}".strip())
+    if source.found["format"] == "libsvm":
+        reading.first_index = int(0 not in table.matrix.indices)
+        names = names[reading.first_index :]
+    data.X = assemble(source, table, dict(zip(names, names, strict=True)), columns)
+    if isinstance(data.X, pd.DataFrame):
+        data.kinds = {name: data.kinds.get(name, "number") for name in names}
+    data.ids, data.groups = (
+        table.strings(roles[role][0]) if roles[role] else None for role in ("id", "group")
+    )
+    return add_target(source, table, data) if labels and labelled else data
+
+
+def missing_labels(name: str, columns: Iterable[str]) -> InputError:
+    """Return the error for a file in which no label column was found."""
+    return InputError(
+        f"{name}: no column is called {', '.join(LABEL_NAMES[:-1])} or {LABEL_NAMES[-1]}. "
+        f"Name the labels with --label; the columns are {quote_some(columns, 12)}."
+    )
+
+
+def as_list(names: Names) -> list[str]:
+    """Return no name, one name or several as a list."""
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def assemble(source: Source, table: Table, names: dict[str, str], columns: dict[str, Any]) -> Any:
+    """Return X from typed `columns` and the table's matrix; `names` maps X's to the file's."""
+    places = {name: table.matrix_places[names[name]] for name in names if name not in columns}
+    if places:
+        matrix = table.matrix[:, list(places.values())]
+        if np.isinf(matrix.data if sparse.issparse(matrix) else matrix).any():
+            raise source.error("a value is infinite. Mend it, or mark it as missing.")
+        if table.matrix_names is None and not columns:
+            return matrix
+        by_column = matrix.tocsc() if sparse.issparse(matrix) else matrix
+        columns = columns | {name: _column(by_column, n) for n, name in enumerate(places)}
+    return pd.DataFrame({name: columns[name] for name in names})
+
+
+def _column(matrix: Any, place: int) -> Any:
+    if not sparse.issparse(matrix):
+        return matrix[:, place]
+    values, stored = np.zeros(matrix.shape[0]), slice(*matrix.indptr[place : place + 2])
+    values[matrix.indices[stored]] = matrix.data[stored]
+    return pd.arrays.SparseArray(values, fill_value=0.0)
+
+
+def add_target(
+    source: Source,
+    table: Table,
+    data: Dataset,
+    known: Sequence[str] = (),
+    multilabel: bool | None = None,
+) -> Dataset:
+    """Set `data.y`. `known` and `multilabel` describe the model that the rows are to test."""
+    names = data.reading.labels
+    if len(names) > 1 and any(
+        label_cells.is_indicator(cells) and any(cells) for cells in map(table.strings, names)
+    ):
+        data.y = label_cells.read_indicators(source, table, names)
+        return data
+    separator = source.options.label_separator
+    if not separator and (multilabel is False or data.reading.label_separator == "none"):
+        separator = label_cells.NO_SEPARATOR
+    read = [label_cells.read_names(source, table, name, separator, set(known)) for name in names]
+    rows, data.reading.label_separator, bracketed = read[0]
+    for more, _, _ in read[1:]:  # tag1, tag2, ... each hold a name
+        rows = [list(dict.fromkeys(row + other)) for row, other in zip(rows, more, strict=True)]
+    data.notes += label_cells.note_lookalikes(rows)
+    counts = np.array([len(row) for row in rows])
+    if multilabel is None:
+        plural, gaps = name_key(names[0]) in ("labels", "tags"), not counts.all()
+        multilabel = len(names) > 1 or plural + bracketed + gaps >= 2
+    if not counts.any() and not (known and multilabel):
+        raise source.error(f"no row has a label in column {quote_some(names)}.")
+    if multilabel or counts.max() > 1:
+        data.y = rows
+        return data
+    kept = np.flatnonzero(counts)
+    if len(kept) < len(rows):
+        line = table.lines[np.argmin(counts)]
+        left_out = len(rows) - len(kept)
+        data.notes.append(f"Left out {left_out:,} of the rows, first on line {line}: no class.")
+        frame = isinstance(data.X, pd.DataFrame)
+        data.X = data.X.iloc[kept].reset_index(drop=True) if frame else data.X[kept]
+        data.rows = data.rows[kept]
+        data.ids, data.groups = (c and [c[row] for row in kept] for c in (data.ids, data.groups))
+    data.y = label_cells.as_classes([rows[row] for row in kept])
+    return data
