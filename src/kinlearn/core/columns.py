@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array
 
 from kinlearn.core.errors import InputError, quote_some
 from kinlearn.core.state import Stateful
-from kinlearn.core.text import TextVectorizer
+from kinlearn.core.text import MAX_TERMS, TextVectorizer
 
 MAX_CATEGORIES = 1000  # per column; rarer values are treated like ones never seen
 _MAX_DENSE_CATEGORIES = 500
@@ -29,6 +29,8 @@ class ColumnEncoder(Stateful):
         Columns of free text. By default they are told from categories by their contents.
     n_jobs : int, optional
         Threads for text.
+    max_terms : int, default=300_000
+        The largest vocabulary of a text column.
 
     Attributes
     ----------
@@ -39,9 +41,15 @@ class ColumnEncoder(Stateful):
 
     _saved = ("names_", "named_", "kinds_", "medians_", "flagged_", "categories_", "vectorizers_")
 
-    def __init__(self, text_columns: Sequence[str] | None = None, n_jobs: int | None = None):
+    def __init__(
+        self,
+        text_columns: Sequence[str] | None = None,
+        n_jobs: int | None = None,
+        max_terms: int = MAX_TERMS,
+    ) -> None:
         self.text_columns = text_columns
         self.n_jobs = n_jobs
+        self.max_terms = max_terms
 
     def fit(self, X: Any) -> Self:
         """Learn each column's kind, median, categories or vocabulary."""
@@ -57,7 +65,8 @@ class ColumnEncoder(Stateful):
         self.medians_, self.flagged_ = _find_gaps(self._numbers(X))
         self.categories_ = [_common_values(cells) for cells in self._cells(X, "category")]
         self.vectorizers_ = [
-            TextVectorizer(n_jobs=self.n_jobs).fit(cells) for cells in self._cells(X, "text")
+            TextVectorizer(self.max_terms, self.n_jobs).fit(cells)
+            for cells in self._cells(X, "text")
         ]
         return self
 
@@ -95,7 +104,7 @@ class ColumnEncoder(Stateful):
     def sources_(self) -> np.ndarray:
         """For each feature, the position of the input column that it comes from."""
         numbers = np.array(self.places("number"), dtype=int)
-        widths = [*map(len, self.categories_), *(len(v.idf_) for v in self.vectorizers_)]
+        widths = [*map(len, self.categories_), *(len(v.weights_) for v in self.vectorizers_)]
         expanded = np.array(self.places("category") + self.places("text"), dtype=int)
         return np.concatenate([numbers, numbers[self.flagged_], expanded.repeat(widths)])
 

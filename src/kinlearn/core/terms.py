@@ -11,12 +11,11 @@ from kinlearn.core.jit import kernel
 
 # A term's kind is the top bits of its hash, so a sorted vocabulary has one block per kind.
 WORD, PHRASE, PIECE, LEAD = range(4)
-N_KINDS = 4
 KIND_SHIFT = 60
 
-LEAD_TOKENS = 12  # the opening words, often a title, also count as terms of their own
-PIECE_LENGTH = 4  # characters in a piece of a word, its two boundaries included
-PIECE_TOKENS = 60  # pieces help short texts and swamp long ones, so they stop here
+_LEAD_TOKENS = 12  # the opening words, often a title, also count as terms of their own
+_PIECE_LENGTH = 4  # characters in a piece of a word, its two boundaries included
+_PIECE_TOKENS = 60  # pieces help short texts and swamp long ones, so they stop here
 
 _SPACE, _LETTER, _SYMBOL, _UNSPACED = range(4)
 _UNSPACED_SCRIPTS = [
@@ -37,28 +36,22 @@ class Terms(NamedTuple):
     """Every term of some texts, text by text."""
 
     hashes: np.ndarray
-    spans: np.ndarray  # terms x 2: start and stop within the normalised text
     bounds: np.ndarray  # text i has the terms bounds[i]:bounds[i + 1]
-
-
-def normalise(text: str) -> str:
-    """Unify full-width, composed and other compatibility forms."""
-    return unicodedata.normalize("NFKC", text)
 
 
 def find_terms(texts: Sequence[str]) -> Terms:
     """Return the words, phrases, word pieces and opening words of each text.
 
-    Case and the values of digits are ignored, and each punctuation mark is a word. In a script
-    without spaces each character is a word, so phrases are character bigrams and trigrams.
+    Case, width and the values of digits are ignored, and each punctuation mark is a word. In a
+    script without spaces each character is a word, so phrases are character bigrams and trigrams.
     """
-    texts = [normalise(text) for text in texts]
+    texts = [unicodedata.normalize("NFKC", text) for text in texts]
     codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), dtype=np.uint32)
     ends = np.cumsum([0, *map(len, texts)])
-    most = 4 * len(codes) + 1
-    terms = Terms(np.empty(most, np.int64), np.empty((most, 2), np.int32), np.zeros_like(ends))
-    _scan(codes, ends, *_character_tables(), *terms)
-    return Terms(terms.hashes[: terms.bounds[-1]], terms.spans[: terms.bounds[-1]], terms.bounds)
+    hashes = np.empty(4 * len(codes), dtype=np.int64)  # no character yields more than four terms
+    bounds = np.zeros_like(ends)
+    _scan(codes, ends, *_character_tables(), hashes, bounds)
+    return Terms(hashes[: bounds[-1]], bounds)
 
 
 @cache
@@ -76,19 +69,15 @@ def _character_tables() -> tuple[np.ndarray, np.ndarray]:
     folded = np.arange(len(characters), dtype=np.uint32)
     for code in np.flatnonzero(np.isin(category, ["Lu", "Lt", "Ll"])):
         folded[code] = ord(characters[code].casefold()[0])
+    folded[category == "Nd"] = ord("0")
     folded[ord("’")] = ord("'")
     return roles, folded
 
 
 @kernel
-def _emit(
-    hashes: np.ndarray, spans: np.ndarray, n: int, state: int, kind: int, start: int, stop: int
-) -> int:
+def _term(state: int, kind: int) -> int:
     mixed = (state ^ (state >> 29)) * 0x2545F4914F6CDD1D
-    hashes[n] = ((mixed ^ (mixed >> 32)) & ((1 << KIND_SHIFT) - 1)) | (kind << KIND_SHIFT)
-    spans[n, 0] = start
-    spans[n, 1] = stop
-    return n + 1
+    return ((mixed ^ (mixed >> 32)) & ((1 << KIND_SHIFT) - 1)) | (kind << KIND_SHIFT)
 
 
 @kernel
@@ -98,48 +87,49 @@ def _scan(
     roles: np.ndarray,
     folded: np.ndarray,
     hashes: np.ndarray,
-    spans: np.ndarray,
     bounds: np.ndarray,
 ) -> None:
     top = len(roles) - 1
     n = 0
     for text in range(len(ends) - 1):
-        text_codes = codes[ends[text] : ends[text + 1]]
-        stop = n_tokens = unspaced_run = 0
-        last_word = last_pair = last_start = pair_start = 0
-        while stop < len(text_codes):
+        stop, end = ends[text], ends[text + 1]
+        n_tokens = unspaced_run = last_word = last_pair = 0
+        while stop < end:
             start = stop
             stop += 1
-            code = np.int64(text_codes[start])
+            code = np.int64(codes[start])
             role = roles[min(code, top)]
             if role == _SPACE:
                 continue
             word = (np.int64(folded[code]) if code < top else code) * _PRIME
-            while role == _LETTER and stop < len(text_codes):
-                code = min(np.int64(text_codes[stop]), top)
-                if roles[code] != _LETTER:
-                    break
-                word = (word ^ folded[code]) * _PRIME
+            while role == _LETTER and stop < end and roles[min(codes[stop], top)] == _LETTER:
+                word = (word ^ folded[codes[stop]]) * _PRIME
                 stop += 1
-            n = _emit(hashes, spans, n, word, WORD, start, stop)
-            if n_tokens < LEAD_TOKENS:
-                n = _emit(hashes, spans, n, word, LEAD, start, stop)
+            hashes[n] = _term(word, WORD)
+            n += 1
+            if n_tokens < _LEAD_TOKENS:
+                hashes[n] = _term(word, LEAD)
+                n += 1
 
             pair = ((last_word ^ (last_word >> 31)) * _PRIME ^ word) * _PRIME
             if n_tokens:
-                n = _emit(hashes, spans, n, pair, PHRASE, last_start, stop)
+                hashes[n] = _term(pair, PHRASE)
+                n += 1
             unspaced_run = unspaced_run + 1 if role == _UNSPACED else 0
             if unspaced_run >= 3:
-                triple = ((last_pair ^ (last_pair >> 31)) * _PRIME ^ word) * _PRIME
-                n = _emit(hashes, spans, n, triple, PHRASE, pair_start, stop)
-            last_word, last_pair, pair_start, last_start = word, pair, last_start, start
+                hashes[n] = _term(
+                    ((last_pair ^ (last_pair >> 31)) * _PRIME ^ word) * _PRIME, PHRASE
+                )
+                n += 1
+            last_word, last_pair = word, pair
 
-            if role == _LETTER and n_tokens < PIECE_TOKENS:
-                for first in range(start - 1, stop + 2 - PIECE_LENGTH):
+            if role == _LETTER and n_tokens < _PIECE_TOKENS:
+                for first in range(start - 1, stop + 2 - _PIECE_LENGTH):
                     piece = 0
-                    for at in range(first, first + PIECE_LENGTH):
+                    for at in range(first, first + _PIECE_LENGTH):
                         inside = start <= at < stop
-                        piece = (piece ^ (folded[text_codes[at]] if inside else _BOUNDARY)) * _PRIME
-                    n = _emit(hashes, spans, n, piece, PIECE, start, stop)
+                        piece = (piece ^ (folded[codes[at]] if inside else _BOUNDARY)) * _PRIME
+                    hashes[n] = _term(piece, PIECE)
+                    n += 1
             n_tokens += 1
         bounds[text + 1] = n

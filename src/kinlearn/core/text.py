@@ -10,15 +10,19 @@ from scipy import sparse
 from kinlearn.core.jit import kernel
 from kinlearn.core.parallel import row_chunks, run_parallel
 from kinlearn.core.state import Stateful
-from kinlearn.core.terms import KIND_SHIFT, N_KINDS, find_terms, normalise
+from kinlearn.core.terms import KIND_SHIFT, find_terms
 
+MAX_TERMS = 300_000
 _CHUNK_TEXTS = 1000
 _VOCABULARY_CHARACTERS = 50_000_000  # a larger corpus is sampled to choose the vocabulary
-_KIND_LENGTHS = np.array([1.0, 0.6, 0.8, 0.4], dtype=np.float32)
+_KIND_WEIGHTS = np.array([1.0, 0.6, 0.5, 0.5])  # word, phrase, piece, lead
+LENGTH_POWER = 0.6  # dividing by a row's full length would mute the evidence in long texts
 
 
 class TextVectorizer(Stateful):
-    """Sublinear TF-IDF of words, phrases, word pieces and opening words, in rows of length 1.
+    """Sublinear TF-IDF of words, phrases, word pieces and opening words.
+
+    Rows are scaled so that a typical training text has length 1.
 
     Parameters
     ----------
@@ -28,9 +32,9 @@ class TextVectorizer(Stateful):
         Threads; all cores by default.
     """
 
-    _saved = ("hashes_", "idf_")
+    _saved = ("hashes_", "weights_")
 
-    def __init__(self, max_terms: int = 300_000, n_jobs: int | None = None) -> None:
+    def __init__(self, max_terms: int = MAX_TERMS, n_jobs: int | None = None) -> None:
         self.max_terms = max_terms
         self.n_jobs = n_jobs
 
@@ -43,8 +47,12 @@ class TextVectorizer(Stateful):
         kept = np.flatnonzero(counts >= (2 if len(texts) >= 100 else 1))
         kept = np.sort(kept[np.argsort(-counts[kept], kind="stable")[: self.max_terms]])
         self.hashes_ = hashes[kept]
-        self.idf_ = (1 + np.log((1 + len(texts)) / (1 + counts[kept]))).astype(np.float32)
+        idf = 1 + np.log((1 + len(texts)) / (1 + counts[kept]))
+        self.weights_ = (idf * _KIND_WEIGHTS[self.hashes_ >> KIND_SHIFT]).astype(np.float32)
         self.__dict__.pop("_slots", None)
+        sample = self._transform_chunk(texts[:: 1 + len(texts) // _CHUNK_TEXTS])
+        typical = np.sqrt((sample.data**2).sum() / sample.shape[0]) or 1.0
+        self.weights_ /= typical ** (1 / (1 - LENGTH_POWER))
         return self
 
     def transform(self, texts: Sequence[str]) -> sparse.csr_array:
@@ -55,17 +63,6 @@ class TextVectorizer(Stateful):
         parts = run_parallel(self._transform_chunk, chunks, self.n_jobs, local=True)
         return sparse.vstack(parts, format="csr")
 
-    def locate(self, text: str) -> tuple[str, np.ndarray, np.ndarray]:
-        """Return the normalised text, and the column and span of each known term in it."""
-        terms = find_terms([text])
-        columns = self._columns(terms.hashes)
-        return normalise(text), columns[columns >= 0], terms.spans[columns >= 0]
-
-    def _columns(self, hashes: np.ndarray) -> np.ndarray:
-        columns = np.empty(len(hashes), dtype=np.int32)
-        _look_up(hashes, self.hashes_, self._slots, columns, False)
-        return columns
-
     @cached_property
     def _slots(self) -> np.ndarray:
         """An open-addressing table from hash to column, at most a quarter full."""
@@ -75,15 +72,14 @@ class TextVectorizer(Stateful):
 
     def _transform_chunk(self, texts: Sequence[str]) -> sparse.csr_array:
         terms = find_terms(texts)
-        columns = self._columns(terms.hashes)
+        columns = np.empty(len(terms.hashes), dtype=np.int32)
+        _look_up(terms.hashes, self.hashes_, self._slots, columns, False)
         values = np.empty(len(columns), dtype=np.float32)
         indptr = np.zeros(len(texts) + 1, dtype=np.int32)
-        places = np.empty(len(self.idf_), dtype=np.int32)
-        _weigh(
-            columns, terms.bounds, self.hashes_, self.idf_, _KIND_LENGTHS, places, values, indptr
-        )
+        places = np.empty(len(self.weights_), dtype=np.int32)
+        _weigh(columns, terms.bounds, self.weights_, places, values, indptr)
         parts = values[: indptr[-1]].copy(), columns[: indptr[-1]].copy(), indptr
-        return sparse.csr_array(parts, shape=(len(texts), len(self.idf_)))
+        return sparse.csr_array(parts, shape=(len(texts), len(self.weights_)))
 
 
 def _hashes_once_per_text(texts: Sequence[str]) -> np.ndarray:
@@ -112,15 +108,12 @@ def _look_up(
 def _weigh(
     columns: np.ndarray,
     bounds: np.ndarray,
-    hashes: np.ndarray,
-    idf: np.ndarray,
-    kind_lengths: np.ndarray,
+    weights: np.ndarray,
     places: np.ndarray,
     values: np.ndarray,
     indptr: np.ndarray,
 ) -> None:
     """Compact `columns` in place into CSR rows, with their TF-IDF `values`."""
-    scales = np.empty(N_KINDS, dtype=np.float32)
     n = 0
     for text in range(len(bounds) - 1):
         first = n
@@ -135,18 +128,13 @@ def _weigh(
             else:
                 places[column], columns[n], values[n] = n, column, 1
                 n += 1
-        for kind in range(N_KINDS):
-            scales[kind] = 0
+        squares = 0.0
         for place in range(first, n):
             if values[place] > 1:
                 values[place] = 1 + np.log(values[place])
-            values[place] *= idf[columns[place]]
-            scales[hashes[columns[place]] >> KIND_SHIFT] += values[place] ** 2
-        total = 0.0
-        for kind in range(N_KINDS):
-            total += kind_lengths[kind] ** 2 * (scales[kind] > 0)
-        for kind in range(N_KINDS):
-            scales[kind] = kind_lengths[kind] / np.sqrt(scales[kind] * total)
+            values[place] *= weights[columns[place]]
+            squares += values[place] ** 2
+        scale = squares ** (-LENGTH_POWER / 2)
         for place in range(first, n):
-            values[place] *= scales[hashes[columns[place]] >> KIND_SHIFT]
+            values[place] *= scale
         indptr[text + 1] = n

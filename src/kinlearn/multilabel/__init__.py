@@ -1,0 +1,1 @@
+"""Multi-label classification: per-label models, affinities, the tree, the network, decisions."""

@@ -1,0 +1,91 @@
+"""The cheap per-label models whose scores the branched network reads."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from kinlearn.core.state import Stateful
+from kinlearn.multilabel.examples import Examples
+from kinlearn.multilabel.forest import ForestModels
+from kinlearn.multilabel.kernel_ridge import KernelModels
+from kinlearn.multilabel.linear import LinearModels
+
+_MOST_FOREST_COLUMNS = 5000
+_LEAST_KERNEL_DENSITY = 0.1
+_MIXING_PAIRS = 150_000  # (row, label) pairs sampled to fit the mix
+
+
+class BaseModels(Stateful):
+    """Linear models, joined on tables by kernel models and trees, mixed into one logit a label."""
+
+    _saved = ("models_", "intercepts_")
+
+    def cross_fit(self, examples: Examples, seed: int, n_jobs: int | None) -> np.ndarray:
+        """Fit on every row, and return each row's logits from models that did not see it."""
+        models = _suitable_models(examples)
+        views = [model.cross_fit(examples, seed, n_jobs) for model in models]
+        starts = np.cumsum([len(view) for view in views])[:-1]
+        stacked = np.concatenate(views)
+        mix, self.intercepts_ = _fit_mix(stacked, examples, np.random.default_rng(seed))
+        self.models_ = []
+        for model, own_mix in zip(models, np.split(mix, starts), strict=True):
+            if own_mix.any() or not self.models_:
+                model.finish(examples, own_mix, seed, n_jobs)
+                self.models_.append(model)
+        return np.einsum("vrl,vl->rl", stacked, mix) + self.intercepts_
+
+    def logits(self, X: Any) -> np.ndarray:
+        """Return rows x labels logits."""
+        total = sum(model.scores(X) for model in self.models_) + self.intercepts_
+        return total.astype(np.float32, copy=False)
+
+
+def _suitable_models(examples: Examples) -> list[Any]:
+    models: list[Any] = [LinearModels()]
+    if examples.n_table and examples.n_folds > 1:
+        if (examples.X[:, : examples.n_table] != 0).mean() >= _LEAST_KERNEL_DENSITY:
+            models.append(KernelModels())
+        if examples.n_table <= _MOST_FOREST_COLUMNS:
+            models.append(ForestModels())
+    return models
+
+
+def _fit_mix(
+    views: np.ndarray, examples: Examples, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return views x labels weights and each label's intercept, by one logistic regression.
+
+    A rare label has too few examples to fit weights of its own. So all labels share two sets, one
+    for the rarest and one for the commonest, and each label's lie between them.
+    """
+    Y = examples.Y
+    log_counts = np.log(Y.sum(axis=0) + 1)
+    common = (log_counts - log_counts.min()) / max(np.ptp(log_counts), 1)
+    ends = np.stack([1 - common, common])
+
+    # Every pair that is positive or scores high matters; the rest need only a sample.
+    telling = Y | (views[0] > np.quantile(views[0, :: 1 + len(Y) // 5000], 1 - Y.mean()))
+    chances = [min(1, _MIXING_PAIRS / 2 / max(count, 1)) for count in (Y.size, telling.sum())]
+    chance = np.array(chances, dtype=np.float32)[telling.view(np.int8)]
+    rows, labels = np.nonzero(rng.random(Y.shape, dtype=np.float32) < chance)
+    weights, truth = examples.weights[rows] / chance[rows, labels], Y[rows, labels]
+    terms = np.vstack([views[:, rows, labels], np.ones(len(rows))])
+    design = (terms[:, None] * ends[:, labels]).reshape(-1, len(rows))
+
+    # With next to no data, the mix falls back on an SVM's usual slope.
+    prior = np.zeros((len(terms), 2))
+    prior[0] = 3
+    scale = weights @ truth + 1
+
+    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        logits, pull = flat @ design, 0.3 * (flat - prior.ravel())
+        value = weights @ (np.logaddexp(0, logits) - truth * logits)
+        gradient = design @ (weights * (expit(logits) - truth))
+        return (value + pull @ (flat - prior.ravel()) / 2) / scale, (gradient + pull) / scale
+
+    bounds = [(0, None)] * (2 * len(views)) + [(None, None)] * 2
+    fitted = minimize(loss, prior.ravel(), jac=True, bounds=bounds, options={"ftol": 1e-6})
+    per_label = (fitted.x.reshape(-1, 2) @ ends).astype(np.float32)
+    return per_label[:-1], per_label[-1]

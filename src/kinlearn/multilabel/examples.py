@@ -1,0 +1,65 @@
+"""The training rows, as every stage of fitting sees them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kinlearn.core.errors import InputError
+from kinlearn.core.splits import assign_folds, group_codes, group_repeats
+
+_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Scaled features and labels, with each row's weight and fold."""
+
+    X: Any  # rows x features, float32, dense or CSR: table features, then text terms
+    Y: np.ndarray  # rows x labels, boolean
+    weights: np.ndarray  # float32, positive, mean 1
+    folds: np.ndarray  # 0, 1, ...; related rows share a fold
+    n_table: int  # how many leading features are not text terms
+    exclusive: bool  # whether each row has exactly one class
+
+    @property
+    def n_folds(self) -> int:
+        return int(self.folds.max()) + 1
+
+    def outside(self, fold: int | None) -> np.ndarray:
+        """Row weights for a model that must not see `fold`; None leaves out nothing."""
+        return self.weights * (self.folds != fold)
+
+
+def gather_examples(
+    X: Any, Y: np.ndarray, sample_weight: Any, groups: Any, n_table: int, exclusive: bool, seed: int
+) -> Examples:
+    """Check the rows, drop those that weigh nothing, and deal the rest into folds."""
+    if X.shape[0] != len(Y):
+        raise InputError(f"X has {X.shape[0]} rows but the target has {len(Y)}.")
+    if not X.shape[1]:
+        raise InputError("There is nothing to learn from: no word or value occurs in two rows.")
+    weights = _checked_weights(sample_weight, len(Y))
+    units = group_codes(groups, len(Y))
+    if not weights.all():
+        kept = weights > 0
+        X, Y, weights, units = X[kept], Y[kept], weights[kept], group_codes(units[kept], kept.sum())
+    if not units.any():
+        what = "1 sample" if groups is None else "1 group"
+        raise InputError(f"Training holds some rows out, so it needs more than {what}.")
+    # A repeated text is a copy, and must not vouch for itself. But where a table has few distinct
+    # rows, new rows will repeat them too.
+    joined = group_repeats(X, units)
+    if joined.any() and (n_table < X.shape[1] or joined.max() > units.max() / 4):
+        units = joined
+    folds = assign_folds(Y, _FOLDS, units, np.random.default_rng(seed))
+    return Examples(X, Y, (weights / weights.mean()).astype(np.float32), folds, n_table, exclusive)
+
+
+def _checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    weights = np.ones(n_rows) if sample_weight is None else np.asarray(sample_weight, dtype=float)
+    if weights.shape != (n_rows,):
+        raise InputError(f"sample_weight needs the shape ({n_rows},); got {weights.shape}.")
+    if not np.isfinite(weights).all() or weights.min() < 0 or not weights.any():
+        raise InputError("Sample weights must be finite, not negative and not all zero.")
+    return weights
