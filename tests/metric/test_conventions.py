@@ -6,6 +6,7 @@ ESTIMATORS = [
     kl.MMC(),
     kl.MMC(diagonal=True),
     kl.BaggedMMC(10, 30, 3),
+    kl.AutoMetric(n_jobs=1),
     kl.MetricKNN(kl.MMC()),
 ]
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from kinlearn.core.parallel import row_chunks, run_parallel
-from kinlearn.metric.base import LinearMetric, factorise, require_count
+from kinlearn.metric.base import LinearMetric, require_count
+from kinlearn.metric.factors import factorise
 from kinlearn.metric.neighbors import single_threaded_blas
 from kinlearn.metric.selection import HeldOut
 from kinlearn.metric.solver import class_problem, solve_small
@@ -182,11 +183,9 @@ def _solve_members(
 def _held_out_error(
     rows: np.ndarray, Y: np.ndarray, held_out: HeldOut, sizes: Sizes, seed: int
 ) -> float:
-    rng, losses = np.random.default_rng(seed), []
-    for fold, (train, _) in enumerate(held_out.folds):
-        matrix = bag(rows[train], Y[train], sizes, rng)[0]
-        losses.append(held_out.losses(rows, factorise(matrix), fold))
-    return float(held_out.weights @ np.concatenate(losses))
+    rng = np.random.default_rng(seed)
+    factors = [factorise(bag(rows[train], Y[train], sizes, rng)[0]) for train, _ in held_out.folds]
+    return held_out.error(held_out.losses(rows, factors))
 
 
 def _enough_members(width: int, columns: int) -> int:

@@ -12,6 +12,7 @@ from kinlearn.core.columns import ColumnEncoder, ReadsColumns
 from kinlearn.core.errors import InputError
 from kinlearn.core.scores import ratio
 from kinlearn.core.state import Stateful
+from kinlearn.metric.factors import leading_directions
 from kinlearn.metric.space import Space
 
 _MAX_MATRIX_WIDTH = 10_000
@@ -87,9 +88,9 @@ class LinearMetric(
             )
         return features, np.random.default_rng(check_random_state(self.random_state).randint(2**31))
 
-    def _finish_fit(self, space: Space, factor: np.ndarray, diagonal: bool = False) -> None:
+    def _finish_fit(self, space: Space, factor: np.ndarray) -> None:
         """Store the metric ``factor' factor``, given in the coordinates of `space`."""
-        factor, variances = leading_directions(factor, space.rows, diagonal)
+        factor, variances = leading_directions(factor, space.rows)
         width = self.n_components or len(factor)
         missing = (0, max(0, width - len(factor)))
         self.components_ = np.pad(space.to_features(factor[:width]), (missing, (0, 0)))
@@ -101,27 +102,6 @@ class LinearMetric(
         )
         self.feature_importances_ = ratio(weights, weights.sum())
         self.mean_ = space.mean
-
-
-def leading_directions(
-    factor: np.ndarray, rows: np.ndarray, diagonal: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
-    """Rotate `factor`, keeping its distances, to sort directions by the variance of `rows`."""
-    Z = rows[:: 1 + len(rows) // 20_000] @ factor.T
-    if not diagonal:
-        rotation = np.linalg.eigh(Z.T @ Z)[1]
-        rotation *= np.where(Z[0] @ rotation < 0, -1, 1)  # an eigenvector's sign is arbitrary
-        factor, Z = rotation.T @ factor, Z @ rotation
-    variances = np.einsum("ij,ij->j", Z, Z) / len(Z)
-    order = np.argsort(-variances, kind="stable")
-    return factor[order], variances[order]
-
-
-def factorise(matrix: np.ndarray) -> np.ndarray:
-    """Return L with ``L' L = matrix``, in as few rows as its rank allows."""
-    values, vectors = np.linalg.eigh(matrix)
-    kept = values >= 1e-9 * values[-1]
-    return (vectors[:, kept] * np.sqrt(values[kept])).T
 
 
 def require_count(name: str, value: Any, *others: Any) -> None:

@@ -20,9 +20,9 @@ from kinlearn.core.state import Stateful
 from kinlearn.metric.auto import AutoMetric
 from kinlearn.metric.base import LinearMetric, require_count
 from kinlearn.metric.neighbors import NeighborIndex, vote
-from kinlearn.metric.selection import row_weights
+from kinlearn.metric.selection import class_weights, row_weights
 from kinlearn.metric.targets import mark_unlabelled, sample_rows
-from kinlearn.metric.voting import NEIGHBOR_COUNTS, choose_rule, neighbor_weights
+from kinlearn.metric.voting import MOST_NEIGHBORS, choose_rule, neighbor_weights
 
 _TUNING_ROWS = 2000
 _CUT_OFFS = np.linspace(0.5, 0.2, 7)
@@ -36,7 +36,7 @@ class MetricKNN(ReadsColumns, Stateful, ClassifierMixin, TransformerMixin, BaseE
     Parameters
     ----------
     metric : MMC, BaggedMMC or AutoMetric, optional
-        A copy of it is fitted. By default `AutoMetric`.
+        A copy of it is fitted. By default ``AutoMetric(soften_tails=True)``.
     n_neighbors : int or "auto", default="auto"
         That many neighbours vote equally. "auto" chooses their number, and how much more the
         nearer ones count, by letting the other training rows vote on each one.
@@ -52,17 +52,21 @@ class MetricKNN(ReadsColumns, Stateful, ClassifierMixin, TransformerMixin, BaseE
     metric_ : the fitted metric
     n_neighbors_, distance_power_ : int
         So many neighbours vote, each with weight ``distance ** -distance_power_``.
+    class_weights_ : ndarray of shape (n_labels,)
+        What each class's votes are multiplied by: below 1 for the large ones of skewed classes.
     threshold_ : float
         The share of the vote above which a label is given, if rows may have several.
     references_ : ndarray of shape (n_references, n_components)
         The transformed training rows.
     reference_labels_ : boolean sparse array of shape (n_references, n_labels)
     classes_ : ndarray of shape (n_labels,)
+    held_out_ : (rows, predictions, vote shares) or None
+        The answers for the rows that an `AutoMetric` held out. It is not saved with the model.
     """
 
     _saved = (
         *("metric_", "labels_", "references_", "reference_labels_"),
-        *("n_neighbors_", "distance_power_", "threshold_", "always_labelled_"),
+        *("n_neighbors_", "distance_power_", "class_weights_", "threshold_", "always_labelled_"),
     )
 
     def __init__(
@@ -87,7 +91,15 @@ class MetricKNN(ReadsColumns, Stateful, ClassifierMixin, TransformerMixin, BaseE
         Y = self.labels_.fit_encode(y)
         self.metric_ = self._new_metric().fit(X, y, groups=groups)
         self._store_references(self.metric_._project(X), sparse.csr_array(Y))
-        self._tune_vote(Y, groups)
+        self.always_labelled_ = bool(Y.any(axis=1).all())
+        self.distance_power_, self.class_weights_, self.threshold_ = 0, np.ones(Y.shape[1]), 0.5
+        if self.n_neighbors == "auto":
+            self._tune_vote(Y, groups)
+        else:
+            self.n_neighbors_ = int(self.n_neighbors)
+            self._require_references(self.n_neighbors_)
+        held_out = getattr(self.metric_, "held_out_neighbors_", None)
+        self.held_out_ = held_out and (held_out[0], *self._answer(*held_out[1:]))
         return self
 
     def add_references(self, X: Any, y: Any) -> Self:
@@ -104,6 +116,7 @@ class MetricKNN(ReadsColumns, Stateful, ClassifierMixin, TransformerMixin, BaseE
             names = np.append(self.classes_, np.array(unseen, dtype=dtype))
             order = np.arange(len(names)) if self.labels_.multilabel_ else np.argsort(names)
             self.labels_.classes_, labels = names[order], labels[:, order]
+            self.class_weights_ = np.append(self.class_weights_, np.ones(len(unseen)))[order]
         self._store_references(np.vstack([self.references_, Z]), labels)
         return self
 
@@ -118,10 +131,7 @@ class MetricKNN(ReadsColumns, Stateful, ClassifierMixin, TransformerMixin, BaseE
 
     def predict_matrix(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return the boolean predictions and the vote shares, both rows x labels."""
-        shares = self._shares(*self.kneighbors(X))
-        if self.labels_.multilabel_:
-            shares = shares.clip(1e-6, 1 - 1e-6)
-        return self._decide(shares, self.threshold_), shares
+        return self._answer(*self.kneighbors(X))
 
     def kneighbors(
         self, X: Any, n_neighbors: int | None = None, return_distance: bool = True
@@ -163,7 +173,7 @@ class MetricKNN(ReadsColumns, Stateful, ClassifierMixin, TransformerMixin, BaseE
             values sum to 1.
         """
         distances, found = self.kneighbors(X)
-        predicted = self._decide(self._shares(distances, found), self.threshold_)
+        predicted = self._answer(distances, found)[0]
         weights = neighbor_weights(distances, self.distance_power_)
         metric, sources = self.metric_, self.columns_.sources_
         features, centre = metric._features(X), metric.components_ @ metric.mean_
@@ -219,7 +229,7 @@ class MetricKNN(ReadsColumns, Stateful, ClassifierMixin, TransformerMixin, BaseE
         return NeighborIndex(self.references_)
 
     def _new_metric(self) -> Any:
-        metric = AutoMetric() if self.metric is None else self.metric
+        metric = AutoMetric(soften_tails=True) if self.metric is None else self.metric
         if not isinstance(metric, LinearMetric):
             raise InputError(f"metric must be an MMC, BaggedMMC or AutoMetric; got {metric!r}.")
         settings = metric.get_params()
@@ -245,31 +255,40 @@ class MetricKNN(ReadsColumns, Stateful, ClassifierMixin, TransformerMixin, BaseE
             raise InputError(f"Cannot find {k} neighbours among {len(self.references_)} rows.")
 
     def _tune_vote(self, Y: np.ndarray, groups: Any) -> None:
-        self.always_labelled_ = bool(Y.any(axis=1).all())
-        self.threshold_, self.distance_power_ = 0.5, 0
-        if self.n_neighbors != "auto":
-            self.n_neighbors_ = int(self.n_neighbors)
-            self._require_references(self.n_neighbors_)
-            return
+        """Choose the vote that best predicts each row from the rows outside its group."""
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         rows, units = sample_rows(Y, _TUNING_ROWS, rng), group_codes(groups, len(Y))
-        most = max(1, min(max(NEIGHBOR_COUNTS), len(Y) - np.bincount(units).max()))
+        if not units.any():
+            raise InputError("All rows are in one group, so none can be held out.")
+        most = min(MOST_NEIGHBORS, len(Y) - np.bincount(units).max())
         distances, found = self._index.query(
             self.references_[rows], most, self.n_jobs, (units[rows], units)
         )
-        weights = row_weights(Y, getattr(self.metric_, "scoring", "auto"))[rows]
-        k, self.distance_power_ = choose_rule(
-            distances, found, self.reference_labels_, Y[rows], weights
+        scoring = (
+            "accuracy" if self.labels_.multilabel_ else getattr(self.metric_, "scoring", "auto")
         )
-        self.n_neighbors_ = k
+        self.n_neighbors_, self.distance_power_ = choose_rule(
+            distances, found, self.reference_labels_, Y[rows], row_weights(Y, scoring)[rows]
+        )
+        # Full balancing costs far more accuracy than it gains in the rare classes' F1.
+        self.class_weights_ = class_weights(Y, scoring) ** (1 / 3)
         if self.labels_.multilabel_:
-            shares = self._shares(distances[:, :k], found[:, :k])
+            shares = self._shares(distances, found)
             scores = [label_scores(Y[rows], self._decide(shares, cut)) for cut in _CUT_OFFS]
             self.threshold_ = float(_CUT_OFFS[np.argmax([s["micro_f1"] for s in scores])])
 
+    def _answer(self, distances: np.ndarray, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shares = self._shares(distances, found)
+        return self._decide(shares, self.threshold_), shares
+
     def _shares(self, distances: np.ndarray, found: np.ndarray) -> np.ndarray:
-        weights = neighbor_weights(distances, self.distance_power_)
-        return vote(found, weights, self.reference_labels_)
+        k = self.n_neighbors_
+        weights = neighbor_weights(distances[:, :k], self.distance_power_)
+        shares = vote(found[:, :k], weights, self.reference_labels_)
+        if self.labels_.multilabel_:
+            return shares.clip(1e-6, 1 - 1e-6)
+        shares *= self.class_weights_
+        return shares / shares.sum(axis=1, keepdims=True)
 
     def _decide(self, shares: np.ndarray, threshold: float) -> np.ndarray:
         predicted = shares > (threshold if self.labels_.multilabel_ else np.inf)

@@ -145,5 +145,5 @@ class MMC(LinearMetric):
                 ConvergenceWarning,
                 stacklevel=3,
             )
-        self._finish_fit(space, factor, self.diagonal)
+        self._finish_fit(space, np.linalg.norm(factor, axis=0) if self.diagonal else factor)
         return self

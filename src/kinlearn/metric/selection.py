@@ -1,5 +1,6 @@
 """Comparing metrics by their 3-NN error on held-out rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,11 @@ from scipy import sparse
 
 from kinlearn.core.errors import require_choice
 from kinlearn.core.splits import assign_folds, group_codes
+from kinlearn.metric.factors import project
 from kinlearn.metric.neighbors import NeighborIndex, vote
 
-_FOLDS = 5
-_ENOUGH_ROWS = 800  # no further fold is used once this many rows have been held out
+N_FOLDS = 5
+_ENOUGH_ROWS = 590  # held out, after which no further fold is used; unless groups are fewer
 _MAX_HELD_OUT, _MAX_REFERENCES = 2000, 15_000  # per fold
 _SKEW = 4  # classes are skewed if the largest is this many times the smallest
 _MIN_CLASS_ROWS = 10  # a smaller class is weighted as if it had this many, or it would decide alone
@@ -23,46 +25,74 @@ class HeldOut:
     ----------
     folds : list of (training rows, held-out rows)
         Empty if no split leaves two classes to learn from.
-    weights : ndarray
-        The weight of each held-out row, fold after fold; they sum to 1.
+    rows : ndarray
+        The held-out rows, fold after fold.
     """
 
     def __init__(self, Y: np.ndarray, groups: Any, scoring: str, rng: np.random.Generator) -> None:
-        numbers = assign_folds(Y, _FOLDS, group_codes(groups, len(Y)), rng)
+        numbers = assign_folds(Y, N_FOLDS, groups, rng)
+        order = rng.permutation(len(Y))
         self.folds: list[tuple[np.ndarray, np.ndarray]] = []
-        held = np.empty(0, dtype=int)
+        self.rows = np.empty(0, dtype=int)
+        enough = (
+            _ENOUGH_ROWS if len(np.unique(group_codes(groups, len(Y)))) > _ENOUGH_ROWS else np.inf
+        )
         for number in range(numbers.max() + 1):
-            train, test = (
-                rng.permutation(np.flatnonzero(side))
-                for side in (numbers != number, numbers == number)
-            )
-            train, test = train[:_MAX_REFERENCES], test[:_MAX_HELD_OUT]
-            if len(held) < _ENOUGH_ROWS and (Y[train] != Y[train[:1]]).any():
+            train = order[numbers[order] != number][:_MAX_REFERENCES]
+            test = order[numbers[order] == number][:_MAX_HELD_OUT]
+            if len(self.rows) < enough and (Y[train] != Y[train[:1]]).any():
                 self.folds.append((train, test))
-                held = np.append(held, test)
-        self.weights = row_weights(Y, scoring)[held]
-        self.weights /= self.weights.sum()
-        self._Y, self._labels = Y, sparse.csr_array(Y)
-        self._multilabel = self._labels.nnz > len(Y)
+                self.rows = np.append(self.rows, test)
+        self._weights = row_weights(Y, scoring)[self.rows]
+        self._weights /= self._weights.sum()
+        self._true, self._labels = Y[self.rows], sparse.csr_array(Y)
 
-    def losses(self, rows: np.ndarray, factor: np.ndarray, fold: int) -> np.ndarray:
-        """Return 1 - F1 of each held-out row's predicted labels: for classes, 1 if it is wrong."""
-        train, test = self.folds[fold]
-        index = NeighborIndex(rows[train] @ factor.T)
-        distances, found = index.query(rows[test] @ factor.T, min(3, len(train)))
+    def neighbors(
+        self, rows: np.ndarray, factors: Sequence[np.ndarray], k: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the held-out rows, their distances to their k nearest training rows, and those.
+
+        `factors` holds one metric for each fold.
+        """
+        k, distances, found = min(k, *(len(train) for train, _ in self.folds)), [], []
+        for (train, test), factor in zip(self.folds, factors, strict=True):
+            index = NeighborIndex(project(rows[train], factor))
+            lengths, places = index.query(project(rows[test], factor), k)
+            distances.append(lengths)
+            found.append(train[places])
+        return self.rows, np.vstack(distances), np.vstack(found)
+
+    def losses(self, rows: np.ndarray, factors: Sequence[np.ndarray]) -> np.ndarray:
+        """Return 1 - F1 of each held-out row's 3-NN labels: for classes, 1 if it is wrong."""
+        found = self.neighbors(rows, factors, 3)[2]
         tie_break = 1 - 1e-3 * np.arange(found.shape[1])
-        votes = vote(train[found], np.broadcast_to(tie_break, distances.shape), self._labels)
+        votes = vote(found, np.broadcast_to(tie_break, found.shape), self._labels)
         predicted = (votes == votes.max(axis=1, keepdims=True)) | (votes > 0.5)
-        true = self._Y[test]
-        return 1 - 2 * (true & predicted).sum(axis=1) / (true.sum(axis=1) + predicted.sum(axis=1))
+        hits = (self._true & predicted).sum(axis=1)
+        return 1 - 2 * hits / (self._true.sum(axis=1) + predicted.sum(axis=1))
+
+    def error(self, losses: np.ndarray) -> float:
+        """Return the weighted mean of `losses`."""
+        return float(self._weights @ losses)
+
+    def beats(self, challenger: np.ndarray, holder: np.ndarray) -> bool:
+        """Tell whether one metric's losses are lower than another's by over a standard error."""
+        gains = holder - challenger
+        gain = self.error(gains)
+        # The margin denies a win by one row, which is just about one standard error.
+        return bool(gain > 1.05 * np.linalg.norm(self._weights * (gains - gain)))
 
 
-def row_weights(Y: np.ndarray, scoring: str) -> np.ndarray:
-    """Weigh rows so that their mean error is 1 - accuracy, or 1 - balanced accuracy."""
+def class_weights(Y: np.ndarray, scoring: str) -> np.ndarray:
+    """Weigh each class so that the mean error is 1 - accuracy, or 1 - balanced accuracy."""
     require_choice("scoring", scoring, ("auto", "accuracy", "balanced_accuracy"))
     counts = Y.sum(axis=0)
     sizes = np.maximum(counts, _MIN_CLASS_ROWS)
-    skewed = counts.sum() == len(Y) and sizes.max() >= _SKEW * sizes[counts > 0].min()
-    if scoring == "balanced_accuracy" or (scoring == "auto" and skewed):
-        return 1 / sizes[Y.argmax(axis=1)]
-    return np.ones(len(Y))
+    skewed = sizes.max() >= _SKEW * sizes.min()
+    wanted = scoring == "balanced_accuracy" or (scoring == "auto" and skewed)
+    return sizes.min() / sizes if wanted and counts.sum() == len(Y) else np.ones(len(counts))
+
+
+def row_weights(Y: np.ndarray, scoring: str) -> np.ndarray:
+    """Return the weight of each row's class; rows with several labels all weigh the same."""
+    return class_weights(Y, scoring)[Y.argmax(axis=1)]

@@ -13,7 +13,7 @@ def read_target(y: Any, n_rows: int) -> np.ndarray:
     Y = LabelCodec().fit_encode(y)
     if len(Y) != n_rows:
         raise InputError(f"X has {n_rows} rows, but the target has {len(Y)}.")
-    if (Y == Y[0]).all():
+    if not (Y[:1] != Y).any():
         raise InputError("Learning a distance needs at least two classes; the rows have one class.")
     Y = mark_unlabelled(Y)
     counts = Y.sum(axis=0)

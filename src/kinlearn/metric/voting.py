@@ -7,7 +7,8 @@ from scipy import sparse
 
 from kinlearn.metric.neighbors import vote
 
-NEIGHBOR_COUNTS = (1, 3, 5, 9, 15, 25, 40, 64)
+MOST_NEIGHBORS = 64
+_COUNTS = (1, 3, 5, 9, 15, 25, 40, MOST_NEIGHBORS)
 _POWERS = (0, 1, 2, 4, 8, 16)
 
 
@@ -31,7 +32,7 @@ def choose_rule(
     true: np.ndarray,
     weights: np.ndarray,
 ) -> Rule:
-    """Return the rule whose vote shares have the least squared error for rows with labels `true`."""
+    """Return the rule whose vote shares are nearest to `true` in weighted squared error."""
 
     def brier_score(rule: Rule) -> float:
         shares = vote(
@@ -39,7 +40,7 @@ def choose_rule(
         )
         return weights @ ((shares - true) ** 2).sum(axis=1)
 
-    counts = [k for k in NEIGHBOR_COUNTS if k <= found.shape[1]]
+    counts = [k for k in _COUNTS if k <= found.shape[1]]
     return min(
         (Rule(k, power) for k in counts for power in _POWERS), key=brier_score, default=Rule(1, 0)
     )
