@@ -1,15 +1,17 @@
 """The data sets and seeded splits that the metric benchmarks share."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn import datasets
-from sklearn.model_selection import GroupShuffleSplit, train_test_split
+from sklearn.model_selection import StratifiedGroupKFold, train_test_split
 from sklearn.neighbors import KNeighborsClassifier
 
 SMALL = ["balance", "ionosphere", "wine", "breast_cancer", "digits"]
 LARGE = ["spambase", "musk", "letter"]
+BY_MOLECULE = "musk_by_molecule"
 BUNDLED = {"wine", "breast_cancer", "digits"}
 # Training rows: the published counts, and Letter's customary first 16,000. Otherwise 75%.
 TRAIN_ROWS = {"balance": 465, "ionosphere": 264, "musk": 4948, "letter": 16000}
@@ -21,8 +23,16 @@ PUBLISHED_BAGS = {
 }
 
 
+class Split(NamedTuple):
+    X: np.ndarray
+    y: np.ndarray
+    X_test: np.ndarray
+    y_test: np.ndarray
+    groups: np.ndarray | None
+
+
 def seeds(name):
-    return range(10 if name in SMALL else 3)
+    return range(10 if name in SMALL else 4 if name == BY_MOLECULE else 3)
 
 
 def load(data, name):
@@ -35,21 +45,29 @@ def load(data, name):
     return table.to_numpy(float), y, molecules
 
 
-def split(data, name, seed, by_molecule=False):
-    """Return X_train, y_train, X_test, y_test and the training rows' groups."""
-    X, y, molecules = load(data, name)
-    rows = np.arange(len(y))
-    if by_molecule:
-        train, test = next(GroupShuffleSplit(test_size=0.25, random_state=seed).split(X, y, molecules))
+def split(data, name, seed):
+    """Return one seeded split; for Musk by molecule, `seed` numbers one of four folds."""
+    X, y, molecules = load(data, name.removesuffix("_by_molecule"))
+    rows, groups = np.arange(len(y)), None
+    if name == BY_MOLECULE:
+        folds = StratifiedGroupKFold(4, shuffle=True, random_state=0).split(X, y, molecules)
+        train, test = list(folds)[seed]
+        groups = molecules[train]
     elif name == "letter":
         train, test = np.split(rows, [TRAIN_ROWS[name]])
     else:
         size = TRAIN_ROWS.get(name, 0.75)
         train, test = train_test_split(rows, train_size=size, stratify=y, random_state=seed)
-    return X[train], y[train], X[test], y[test], molecules[train] if by_molecule else None
+    return Split(X[train], y[train], X[test], y[test], groups)
 
 
-def three_nn_error(metric, X_train, y_train, X_test, y_test):
+def three_nn_error(metric, part):
     """Score a fitted metric with scikit-learn's classifier, the same judge for every method."""
-    knn = KNeighborsClassifier(3).fit(metric.transform(X_train), y_train)
-    return 1 - knn.score(metric.transform(X_test), y_test)
+    knn = KNeighborsClassifier(3).fit(metric.transform(part.X), part.y)
+    return 1 - knn.score(metric.transform(part.X_test), part.y_test)
+
+
+def mean_and_error(values):
+    """Format a mean with its standard error."""
+    spread = f" ± {np.std(values, ddof=1) / len(values) ** 0.5:.3f}" if len(values) > 1 else ""
+    return f"{np.mean(values):.3f}{spread}"

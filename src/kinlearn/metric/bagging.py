@@ -167,15 +167,16 @@ def bag(
         (rows, samples[part], classes[draws[part]], columns[part])
         for part in row_chunks(sizes.members, per_task)
     ]
-    metrics = np.concatenate(run_parallel(_solve_members, tasks, n_jobs, title))
+    metrics = np.concatenate(run_parallel(solve_members, tasks, n_jobs, title))
     cells = columns[:, :, None] * width + columns[:, None, :]
     total = np.bincount(cells.ravel(), metrics.ravel(), width * width).reshape(width, width)
     return total / sizes.members, samples, columns
 
 
-def _solve_members(
+def solve_members(
     rows: np.ndarray, samples: np.ndarray, classes: np.ndarray, columns: np.ndarray
 ) -> np.ndarray:
+    """Return each member's metric over its own columns; `samples` are sorted by class."""
     points = rows.take(samples[:, :, None] * rows.shape[1] + columns[:, None, :])
     return solve_small(class_problem(points, classes, MEMBER_RIDGE))
 
