@@ -1,5 +1,6 @@
 """The ``kinlearn`` command. Each command imports its libraries itself, so --help is instant."""
 
+import gc
 import os
 import signal
 import sys
@@ -64,6 +65,7 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     """Run the command line."""
     signal.signal(signal.SIGTERM, _leave)  # unwinding removes half-written files
+    gc.set_threshold(100_000)  # imports and rows are millions of objects, hardly any in a cycle
     stdout: Any = sys.stdout
     stdout.reconfigure(encoding="utf-8", errors="replace")
     code = run(sys.argv[1:])

@@ -1,18 +1,26 @@
 """What the streaming commands write for one chunk of rows."""
 
+import re
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from typer import style
 
 from kinlearn.cli.loading import decision_settings
 from kinlearn.cli.options import DecisionFlags
+from kinlearn.core.errors import quote_some
 from kinlearn.io.dataset import Dataset
 from kinlearn.io.results import render
+from kinlearn.io.writing import printable
 
 _DECIMALS = 4
+_PROSE = "prose"  # the only column of an answer that is for reading, and no table
+_SHOWN_REASONS = 3
+_CONTEXT_CHARACTERS = 30
 
 # The columns to write and, unless there is one line per row, the row that each line is about.
 Answer = tuple[dict[str, Any], np.ndarray | None]
@@ -37,6 +45,9 @@ class Job:
             lead["id" if name in lead | columns else name] = [chunk.ids[row] for row in about]
         elif rows is not None:
             lead["row"] = chunk.rows[rows]
+        if _PROSE in columns:
+            titles = (", ".join(f"{name} {lead[name][n]}" for name in lead) for n in about)
+            return "", "".join(map("{}\n{}\n".format, map(printable, titles), columns[_PROSE]))
         return render(lead | columns, self.form)
 
     def name_rows(self, places: Any) -> list[Any]:
@@ -64,7 +75,9 @@ def labels(job: Job, X: Any, decision: DecisionFlags, all_scores: bool) -> Answe
     else:
         columns["scores"] = by_row(scores.round(_DECIMALS))
     if decision.min_precision is not None:
-        columns["review"] = model.decision_.needs_review(probabilities, decision.min_precision)
+        columns["review"] = model.decision_.needs_review(
+            probabilities, decision.min_precision, decision.optimize
+        )
     if all_scores and job.form == "csv":
         rounded = probabilities.astype(float).round(_DECIMALS)
         columns |= {f"score:{name}": rounded[:, place] for place, name in enumerate(names)}
@@ -82,6 +95,43 @@ def explanations(job: Job, X: Any) -> Answer:
     if "neighbors" in frame:
         columns["neighbors"] = list(map(job.name_rows, frame["neighbors"]))
     return columns, frame["row"].to_numpy(int)
+
+
+def highlights(job: Job, X: Any, colour: bool) -> Answer:
+    """Return, to be read, each row's labels with their passages or columns."""
+    model, encoder = job.model, job.model.columns_
+    reasons: dict[tuple[int, Any], list[tuple[float, str]]] = defaultdict(list)
+    has_passages = hasattr(model, "passages") and "text" in encoder.kinds_
+    if has_passages:
+        names = [encoder.names_[place] for place in encoder.places("text")]
+        texts = dict(zip(names, encoder.texts(X), strict=True))
+        for found in model.passages(X).itertuples():
+            passage = _in_context(texts[found.column][found.row], found.start, found.stop, colour)
+            reasons[found.row, found.label].append((found.contribution, passage))
+    voters, table = {}, set(encoder.table_names_)
+    if table or not has_passages:
+        for found in model.explain(X).itertuples():
+            if found.term in table or not has_passages:
+                reasons[found.row, found.label].append((found.contribution, printable(found.term)))
+            voters[found.row, found.label] = job.name_rows(getattr(found, "neighbors", ()))
+
+    chosen, probabilities = model.predict_matrix(X)
+    prose = ["" if row.any() else "  (no label)\n" for row in chosen]
+    for row, place in np.argwhere(chosen):
+        key = row, model.classes_[place]
+        like = f", like rows {quote_some(voters[key])}" if voters.get(key) else ""
+        prose[row] += printable(f"  {key[1]} ({probabilities[row, place]:.2f}){like}\n")
+        for contribution, reason in sorted(reasons[key], reverse=True)[:_SHOWN_REASONS]:
+            prose[row] += f"    {contribution:+6.2f}  {reason}\n"
+    return {_PROSE: prose}, np.arange(len(prose))
+
+
+def _in_context(text: str, start: int, stop: int, colour: bool) -> str:
+    first, last = max(0, start - _CONTEXT_CHARACTERS), stop + _CONTEXT_CHARACTERS
+    parts = text[first:start], text[start:stop], text[stop:last]
+    before, passage, after = (printable(re.sub(r"\s+", " ", part)) for part in parts)
+    marked = style(passage, reverse=True) if colour else f"[{passage}]"
+    return f"{'…' * (first > 0)}{before}{marked}{after}{'…' * (last < len(text))}"
 
 
 def neighbors(job: Job, X: Any, k: int) -> Answer:

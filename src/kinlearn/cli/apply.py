@@ -1,5 +1,6 @@
 """Commands that stream rows through a model: predict, explain, neighbors and transform."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -19,6 +20,8 @@ from kinlearn.cli.options import (
 )
 from kinlearn.core.progress import track
 from kinlearn.io.writing import check_output
+
+_EXPLAINED_ROWS = 50  # explaining is slow, so the first rows should not wait for thousands
 
 
 def predict(
@@ -42,10 +45,16 @@ def predict(
 def explain(
     model: ModelFile, data: DataFiles, out: OutputFlags, work: WorkFlags, file: FileFlags
 ) -> None:
-    """Show the words or columns behind each predicted label."""
+    """Show the words or columns behind each predicted label.
+
+    With --format or -o it writes one row per label and term instead.
+    """
     from kinlearn.cli import answers
 
-    _stream(answers.explanations, "explain", model, data, out, work, file)
+    answer: Any = answers.explanations
+    if not (out.format or out.output):
+        answer = partial(answers.highlights, colour=sys.stdout.isatty())
+    _stream(answer, "explain", model, data, out, work, file, _EXPLAINED_ROWS)
 
 
 def neighbors(
@@ -79,7 +88,9 @@ def _stream(
     out: OutputFlags,
     work: WorkFlags,
     file: FileFlags,
+    step: int | None = None,
 ) -> None:
+    """Write `answer` for each chunk of each file, or for `step` rows at a time."""
     from kinlearn.cli.answers import Job
     from kinlearn.cli.loading import load_model
     from kinlearn.io.matching import read_for_model
@@ -101,13 +112,14 @@ def _stream(
                 if not place:  # the first file settles the output's columns
                     id = reading.id = chunk.reading.id
                 n_rows += len(chunk.rows)
-                yield chunk, path if len(paths) > 1 else None
+                for piece in chunk.pieces(step) if step else [chunk]:
+                    yield piece, path if len(paths) > 1 else None
 
     with running_on(work) as client:
         parts = map_chunks(client, Job.render, job, chunks())
         if out.output:
             with progress_bars():
-                write_results(track(parts, "Chunks written"), out.output)
+                write_results(track(parts, "Batches written"), out.output)
             say(f"Wrote the results for {count(n_rows, 'row')} to {out.output}.")
         else:
             write_results(parts, None)

@@ -58,7 +58,9 @@ def _score(
     if hasattr(model, "recall_at_k"):
         scores |= {f"recall_at_{k}": v for k, v in model.recall_at_k(data.X, data.y).items()}
     if "min_precision" in settings:
-        review = model.decision_.needs_review(probabilities, settings["min_precision"])
+        review = model.decision_.needs_review(
+            probabilities, settings["min_precision"], settings.get("optimize")
+        )
         scores["review_share"] = float(review.mean())
     names = [str(name) for name in (*model.classes_, *unseen)]
     by_label = {

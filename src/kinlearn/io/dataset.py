@@ -1,7 +1,8 @@
 """A file as features and labels, with what each column holds worked out from its cells."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from os import PathLike
 from typing import Any
@@ -16,9 +17,11 @@ from kinlearn.io.formats import read_tables
 from kinlearn.io.numbers import NumberReader
 from kinlearn.io.roles import ColumnFinder, find_labels, read_column
 from kinlearn.io.source import FileOptions, Source, open_source
-from kinlearn.io.table import LABEL_NAMES, Table, join_tables, name_key
+from kinlearn.io.table import LABEL_NAMES, Table, join_tables, name_key, spell
 
 Names = str | Sequence[str] | None
+
+_TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|合計|総計|計", re.IGNORECASE)
 
 
 @dataclass
@@ -69,6 +72,19 @@ class Dataset:
     def text_columns(self) -> list[str]:
         """The columns of free text, as the estimators' `text_columns` takes them."""
         return [name for name, kind in self.kinds.items() if kind == "text"]
+
+    def take(self, places: np.ndarray) -> "Dataset":
+        """Return some of the rows of a data set that has no `y` yet."""
+        frame = isinstance(self.X, pd.DataFrame)
+        X = self.X.iloc[places].reset_index(drop=True) if frame else self.X[places]
+        ids, groups = (cells and [cells[p] for p in places] for cells in (self.ids, self.groups))
+        return replace(self, X=X, rows=self.rows[places], ids=ids, groups=groups)
+
+    def pieces(self, size: int) -> Iterator["Dataset"]:
+        """Yield `size` rows at a time, as `take` does."""
+        return map(
+            self.take, np.split(np.arange(len(self.rows)), range(size, len(self.rows), size))
+        )
 
 
 def read_dataset(
@@ -130,6 +146,7 @@ def read_dataset(
     numbers = NumberReader(source, first, names)
 
     data = Dataset(None, None, {}, 1 + np.arange(len(table.lines)), reading, source.found)
+    kinds = dict.fromkeys(table.categories, "category") | kinds
     columns = {}
     for name in (name for name in names if name in table.cells or name in kinds):
         kind, values = read_column(table, name, numbers, kinds.get(name))
@@ -138,6 +155,8 @@ def read_dataset(
             data.notes.append(f"Left out column {name!r}, which {kind}.")
             continue
         data.kinds[name], columns[name] = kind, values
+        if kind == "category":
+            data.notes += label_cells.note_lookalikes(values, name)
     names = [name for name in names if name in columns or name in table.matrix_places]
     if not names:
         raise source.error(f"no column is left to learn from. {' '.join(data.notes)}".strip())
@@ -209,24 +228,21 @@ def add_target(
     rows, data.reading.label_separator, bracketed = read[0]
     for more, _, _ in read[1:]:  # tag1, tag2, ... each hold a name
         rows = [list(dict.fromkeys(row + other)) for row, other in zip(rows, more, strict=True)]
-    data.notes += label_cells.note_lookalikes(rows)
+    data.notes += label_cells.note_lookalikes(chain.from_iterable(rows), names[0])
     counts = np.array([len(row) for row in rows])
     if multilabel is None:
         plural, gaps = name_key(names[0]) in ("labels", "tags"), not counts.all()
         multilabel = len(names) > 1 or plural + bracketed + gaps >= 2
-    if not counts.any() and not (known and multilabel):
+    if not counts.any():
         raise source.error(f"no row has a label in column {quote_some(names)}.")
-    if multilabel or counts.max() > 1:
-        data.y = rows
-        return data
-    kept = np.flatnonzero(counts)
+    several = multilabel or counts.max() > 1
+    used = np.ones(len(rows), dtype=bool) if several else counts > 0
+    if _TOTAL.fullmatch(spell(table.column(table.names[0])[-1].as_py())) and not counts[-1]:
+        used[-1] = False
+    kept = np.flatnonzero(used)
     if len(kept) < len(rows):
-        line = table.lines[np.argmin(counts)]
-        left_out = len(rows) - len(kept)
-        data.notes.append(f"Left out {left_out:,} of the rows, first on line {line}: no class.")
-        frame = isinstance(data.X, pd.DataFrame)
-        data.X = data.X.iloc[kept].reset_index(drop=True) if frame else data.X[kept]
-        data.rows = data.rows[kept]
-        data.ids, data.groups = (c and [c[row] for row in kept] for c in (data.ids, data.groups))
-    data.y = label_cells.as_classes([rows[row] for row in kept])
+        left_out, line = len(rows) - len(kept), table.lines[np.argmin(used)]
+        data.notes.append(f"Left out rows without a label: {left_out:,}, first on line {line}.")
+        data, rows = data.take(kept), [rows[row] for row in kept]
+    data.y = rows if several else label_cells.as_classes(rows)
     return data

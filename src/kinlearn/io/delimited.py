@@ -10,6 +10,7 @@ from itertools import chain, islice, takewhile
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from kinlearn.core.errors import InputError, quote_some
@@ -71,10 +72,7 @@ def read_workbook(source: Source, expected: Collection[str]) -> Iterator[Table]:
             cause = f"there is no sheet {wanted!r}; it has {quote_some(book.sheet_names)}."
             raise source.error(cause)
         visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            for name in ([wanted] if wanted else visible)
-        }
+        sheets = {name: _sheet_rows(book, name) for name in ([wanted] if wanted else visible)}
     except CalamineError as error:
         raise source.error(f"this is not a readable workbook ({error}).") from None
 
@@ -91,6 +89,16 @@ def read_workbook(source: Source, expected: Collection[str]) -> Iterator[Table]:
         source.found["sheet"] = name
         table = ((line, row) for line, row in rows(name) if line >= headers[name].line)
         yield from _tables(source, table, expected, rectangular=True)
+
+
+def _sheet_rows(book: CalamineWorkbook, name: str) -> list[list[Any]]:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+        for row in rows[top + 1 : bottom + 1]:  # a cell merged downwards holds for each row
+            if left == right < len(row):
+                row[left] = rows[top][left]
+    return rows
 
 
 def _filled_rows(reader: Any) -> Iterator[Numbered]:
@@ -172,8 +180,8 @@ def _tables(
                     "--separator or --header-line.",
                     line,
                 )
-        columns = (pa.array(cells, pa.large_string()) for cells in zip(*chunk, strict=False))
-        yield Table(dict(zip(names, columns, strict=False)), lines)
+        cells = pa.array(chunk, pa.list_(pa.large_string()))
+        yield Table({name: pc.list_element(cells, n) for n, name in enumerate(names)}, lines)
 
 
 def _check_names(source: Source, names: list[str], line: int, expected: Collection[str]) -> None:

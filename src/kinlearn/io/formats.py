@@ -20,6 +20,9 @@ READERS = {
     "npy": read_arrays,
     "text": read_fasttext,
 }
+_LIBSVM_START = re.compile(
+    r"(#.*\n|[-+\d., ]*\n)*[-+\d., \t]*?(qid:\d+ )?(?<!\S)(\d+:[-+.\deE]+([ \t]+|$))+(#|$)", re.M
+)
 _SAME_AS = {"tsv": "csv", "jsonl": "json", "ndjson": "json", "npz": "npy", "fasttext": "text"}
 
 
@@ -49,7 +52,7 @@ def _detect(source: Source, expected: Collection[str]) -> str:
     suffix = source.path.name.lower().removesuffix(".gz").rpartition(".")[2]
     text = source.start.lstrip()
     first = text.partition("\n")[0]
-    if "\0" in first:
+    if first.count("\0") > 1:
         raise source.error("this is not a data file in a known format, or it needs --encoding.")
     if suffix in ("json", "jsonl", "ndjson") or re.match(r'(\[\s*)?\{\s*"|\[\s*"', text):
         return "json"
@@ -59,9 +62,7 @@ def _detect(source: Source, expected: Collection[str]) -> str:
         return "csv"
     if FASTTEXT_LABEL.search(first):
         return "text"
-    if re.match(
-        r"(#.*\n|\d+ \d+ \d+\s*\n)*[-+\d., \t]*(qid:\d+ )?(\d+:[-+.\de]+\s)+(#|$|(?<=\n))", text
-    ):
+    if _LIBSVM_START.match(text):
         return "libsvm"
     named = any(name_key(cell.strip('" ')) in expected for cell in re.split("[,;\t|]", first))
     return "text" if suffix == "txt" and not named and "\t" not in first else "csv"

@@ -4,9 +4,8 @@ import ast
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -52,7 +51,8 @@ def read_names(
     """
     cells = table.strings(name)
     distinct = dict.fromkeys(cells)
-    lists = {cell: row for cell in distinct if cell not in known and (row := _list(cell)) != None}  # noqa: E711
+    parsed = {cell: _list(cell) for cell in distinct if cell not in known}
+    lists = {cell: row for cell, row in parsed.items() if row is not None}
     plain = [cell for cell in distinct if cell not in lists and cell not in known]
     if separator is None:
         separator = _choose_separator(plain, name, set(known))
@@ -75,7 +75,8 @@ def read_names(
             f"column {name!r} holds {count:,} different labels, past the limit of {MAX_LABELS:,}. "
             "Check --label and --label-separator, or drop the rarest labels."
         )
-    return [list(dict.fromkeys(rows[cell])) for cell in cells], separator, bool(lists)
+    rows = {cell: list(dict.fromkeys(row)) for cell, row in rows.items()}
+    return [rows[cell].copy() for cell in cells], separator, bool(lists)
 
 
 def as_classes(rows: list[list[str]]) -> np.ndarray:
@@ -85,25 +86,25 @@ def as_classes(rows: list[list[str]]) -> np.ndarray:
     return classes.astype(np.int64) if whole else classes
 
 
-def note_lookalikes(rows: list[list[str]]) -> list[str]:
-    """Point out names that are probably one label typed in two ways."""
+def note_lookalikes(values: Iterable[str], column: str) -> list[str]:
+    """Point out values that are probably one name typed in two ways."""
     spellings = defaultdict(list)
-    for label in dict.fromkeys(label for row in rows for label in row):
-        spellings[name_key(label).rstrip(".")].append(label)
-    alike = [label for group in spellings.values() if len(group) > 1 for label in group]
-    return [f"These labels look alike, and are kept apart: {quote_some(alike, 6)}."] * bool(alike)
+    for value in dict.fromkeys(values):
+        spellings[name_key(value).rstrip(".")].append(value)
+    alike = [value for group in spellings.values() if len(group) > 1 for value in group]
+    return [f"In {column!r}, {quote_some(alike, 6)} look alike but are kept apart."] * bool(alike)
 
 
 def _list(cell: str) -> list[str] | None:
-    """Return the items of a list as JSON, Python or NumPy prints it."""
-    if not (cell.startswith("[") and cell.endswith("]")):
+    """Return the items of a list as JSON, Python, NumPy or PostgreSQL prints it."""
+    if cell[:1] + cell[-1:] not in ("[]", "()", "{}"):
         return None
-    spaced = re.sub(r"""(?<=['"\d.])\s+(?=['"\d])""", ", ", cell) if "," not in cell else cell
-    for parse, text in ((json.loads, cell), (ast.literal_eval, spaced)):
+    gaps = r"""(?<=[^,\s]['"])\s+(?=['"])""" if re.search("['\"]", cell) else r"(?<=[\d.])\s+"
+    for parse, text in ((json.loads, cell), (ast.literal_eval, re.sub(gaps, ",", cell))):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            items: Any = parse(text)
-            return [label for item in items if (label := spell(item).strip())]
-    return _split(cell[1:-1], ",") if "," in cell else None
+            if isinstance(items := parse(text), list | tuple | set):
+                return [label for item in items if (label := spell(item).strip())]
+    return _split(cell[1:-1], ",") if cell[0] == "{" or (cell[0] == "[" and "," in cell) else None
 
 
 def _split(cell: str, separator: str | None) -> list[str]:

@@ -90,6 +90,10 @@ class _Match:
     ):
         self.source, self.reading, encoder = source, reading, model.columns_
         self.kinds = dict(zip(encoder.names_, encoder.kinds_, strict=True))
+        places = encoder.places("category")
+        self.categories = {
+            encoder.names_[p]: c for p, c in zip(places, encoder.categories_, strict=True)
+        }
         self.padded = source.found["format"] == "libsvm" and not encoder.named_
         finder = ColumnFinder(source, table)
         self.id = finder.require([id], "for --id")[0] if id else finder.find(reading.id or "\0")
@@ -128,6 +132,12 @@ class _Match:
             for name, found in self.names.items()
             if not (number := self.kinds[name] == "number") or found not in table.matrix_places
         }
+        for name, known in self.categories.items():  # "NORTH" is the "north" of training
+            spellings = {name_key(value): value for value in known}
+            new: dict[str, str] = {
+                c: spellings.get(name_key(c), c) for c in set(columns[name]) - set(known)
+            }
+            columns[name] = [new.get(cell, cell) for cell in columns[name]]
         X = assemble(self.source, table, self.names, columns)
         rows = rows_before + 1 + np.arange(len(table.lines))
         ids = table.strings(self.id) if self.id else None

@@ -27,7 +27,9 @@ def read_arff(source: Source, expected: Collection[str]) -> Iterator[Table]:
         if in_data and text.strip() and not text.lstrip().startswith("%"):
             break
         in_data = in_data or text.lower().lstrip().startswith("@data")
-    is_sparse = bool(top) and top[-1].lstrip().startswith("{")
+    if not top:
+        return
+    is_sparse = top[-1].lstrip().startswith("{")
     decoder = arff.ArffDecoder()
     try:
         layout = arff.LOD_GEN if is_sparse else arff.DENSE_GEN
@@ -46,7 +48,7 @@ def read_arff(source: Source, expected: Collection[str]) -> Iterator[Table]:
                 name: pa.array(values, pa.float64()) if kind == "NUMERIC" else to_strings(values)
                 for (name, kind), values in columns
             }
-            yield Table(cells, places, labels=labels)
+            yield Table(cells, places, labels=labels, categories=_categories(attributes))
     except (arff.ArffException, pa.ArrowException):
         cause = "the row does not fit the attributes declared above @data."
         raise source.error(cause, source.line) from None
@@ -146,7 +148,11 @@ def _sparse_arff_table(
         kept = set(numbers.values())
         rows = [{place: row[place] for place in row if place in kept} for row in rows]
     matrix = _to_csr(rows, len(attributes))[:, list(numbers.values())]
-    return Table(cells, lines, matrix, list(numbers), labels)
+    return Table(cells, lines, matrix, list(numbers), labels, _categories(attributes))
+
+
+def _categories(attributes: dict[str, Any]) -> list[str]:
+    return [name for name, kind in attributes.items() if isinstance(kind, list) and len(kind) > 2]
 
 
 def _libsvm_row(source: Source, text: str) -> tuple[list[str], dict[int, float]]:

@@ -12,7 +12,22 @@ from kinlearn.core.errors import require_choice
 from kinlearn.io.source import Source
 from kinlearn.io.table import Table
 
-_MISSING = {"", "na", "n/a", "nan", "<na>", "null", "none", "nil", "?", "-", "–", "—", "."}
+_MISSING = {
+    "",
+    "na",
+    "n/a",
+    "nan",
+    "<na>",
+    "null",
+    "none",
+    "unknown",
+    "missing",
+    "?",
+    "-",
+    "–",
+    "—",
+    ".",
+}
 _SPREADSHEET_ERROR = re.compile(r"#(n/a|[a-z]+(/0)?[!?])")
 _TRUTH = {"true": 1.0, "false": 0.0}
 _SAMPLE_ROWS = 1000
@@ -36,9 +51,12 @@ class NumberReader:
         columns = [first.cells[name][:_SAMPLE_ROWS] for name in names if name in first.cells]
         marks = {given} if given else set().union(*map(_decimal_marks, columns))
         self._mark = marks.pop() if len(marks) == 1 else None
-        # A typed 1.234 has a decimal point; so has a written one, unless the file is continental.
-        continental = self._mark == "," or (not self._mark and source.found.get("separator") == ";")
-        self._trusts_points = not continental or source.found["format"] != "csv"
+        # 1.234 has a decimal point, unless the file is written the continental way.
+        self._trusts_points = self._mark == "." or not (
+            self._mark or source.found.get("separator") == ";"
+        )
+        # Only in delimited text is it sure that 1.234 was not a typed number.
+        self._trusts_mark = bool(given) or source.found["format"] == "csv"
         if self._mark == ",":
             source.found["decimal mark"] = ","
 
@@ -54,7 +72,8 @@ class NumberReader:
     def attempt(self, table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
         """Return a column's numbers, and the rows whose cells are not numbers."""
         column = table.column(name)
-        values = _cast(column) if self._trusts_points else None
+        typed = not pa.types.is_large_string(column.type)
+        values = _cast(column) if typed or self._trusts_points else None
         if values is None:
             distinct = pc.unique(column)
             places = pc.index_in(column, distinct).to_numpy()
@@ -74,7 +93,9 @@ class NumberReader:
         readings = _readings(cell, percent_is_unit=bool(re.search("(?i)%|pct|percent", name)))
         if len(set(readings.values())) < 2:
             return next(iter(readings.values()), np.inf)
-        return readings.get("." if "." in cell and self._trusts_points else self._mark or "")
+        if "." in cell and self._trusts_points:
+            return readings["."]
+        return readings[self._mark] if self._mark and ("," in cell or self._trusts_mark) else None
 
 
 def could_be_numbers(column: pa.Array) -> bool:

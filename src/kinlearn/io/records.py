@@ -15,6 +15,7 @@ from kinlearn.io.table import CHUNK_ROWS, LABEL_NAMES, Table, batches, name_key,
 
 MAX_NESTING = 50
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
+_DECODER = json.JSONDecoder()
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
 
 
@@ -22,13 +23,15 @@ def read_json(source: Source, expected: Collection[str]) -> Iterator[Table]:
     """Read JSON Lines, a list of objects, or an object that holds such a list."""
     spellings: dict[str, str] = {}
     names: dict[str, None] = {}
-    for lines, records in batches(source, _json_records(source)):
+    per_line = re.match(r"\s*\{.*\}[ \t]*\n\s*\{", source.start)
+    numbered = _json_lines(source) if per_line else _json_document(source, expected)
+    for lines, records in batches(source, numbered):
         rows = [_flatten(source, line, record) for line, record in zip(lines, records, strict=True)]
         for row in rows:
             if not row.keys() <= names.keys():
                 _unify_keys(row, spellings)
                 names.update(dict.fromkeys(row))
-        cells = {}
+        cells: dict[str, pa.Array] = {}
         for name in names:
             cells |= _columns(name.strip(), [row.get(name) for row in rows])
         yield Table(cells, lines)
@@ -41,7 +44,8 @@ def read_parquet(source: Source, expected: Collection[str]) -> Iterator[Table]:
     done = 0
     try:
         for batch in parquet.ParquetFile(source.binary()).iter_batches(CHUNK_ROWS):
-            table, cells = pa.table(batch).flatten(), {}
+            table = pa.table(batch).flatten()
+            cells: dict[str, pa.Array] = {}
             for name, column in zip(table.column_names, table.columns, strict=True):
                 numeric = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
                 name = name.strip()
@@ -56,50 +60,63 @@ def read_fasttext(source: Source, expected: Collection[str]) -> Iterator[Table]:
     """Read one text per line, with its labels written as ``__label__name``."""
     numbered = ((source.line, text) for text in source.lines() if text.strip())
     for lines, texts in batches(source, numbered):
-        cells = {
-            "text": to_strings(FASTTEXT_LABEL.sub("", text) for text in texts),
-            "label": to_strings(FASTTEXT_LABEL.findall(text) for text in texts),
-        }
+        cells = {"text": to_strings(FASTTEXT_LABEL.sub("", text) for text in texts)}
+        if any(labels := list(map(FASTTEXT_LABEL.findall, texts))):
+            cells["label"] = to_strings(labels)
         yield Table(cells, lines)
 
 
-def _json_records(source: Source) -> Iterator[tuple[int, Any]]:
-    per_line = re.match(r"\s*\{.*\}[ \t]*\n\s*\{", source.start)
-    line = 1
-    try:
-        if per_line:
-            for text in source.lines():
-                line = source.line
-                if text.strip():
-                    yield line, json.loads(text)
-        else:
-            yield from _json_document(source)
-    except json.JSONDecodeError as error:
-        cause = f"this is not valid JSON ({error.msg.lower()}). Mend it, or pass --input-format."
-        raise source.error(cause, line if per_line else error.lineno) from None
-    except (RecursionError, ValueError) as error:
-        if type(error) not in (RecursionError, ValueError):
-            raise
-        raise source.error("a value is nested too deeply or is too long to read.", line) from None
+def _json_lines(source: Source) -> Iterator[tuple[int, Any]]:
+    for text in source.lines():
+        if text := text.strip():
+            record, stop = _decode(source, text, 0, source.line)
+            if text[stop:].strip(","):
+                raise source.error("expected one JSON object on the line.", source.line)
+            yield source.line, record
 
 
-def _json_document(source: Source) -> Iterator[tuple[int, Any]]:
+def _json_document(source: Source, expected: Collection[str]) -> Iterator[tuple[int, Any]]:
     """Decode the records one by one, so that each has its line."""
     text = "".join(source.lines()).rstrip()
     require_memory(8 * len(text), "Save the file as JSON Lines.")
     listed = text.lstrip().startswith("[") and text.endswith("]")
     place, end = (text.index("[") + 1, len(text) - 1) if listed else (0, len(text))
-    decode, line, counted = json.JSONDecoder().raw_decode, 1, 0
+    line, counted = 1, 0
     while (place := _BETWEEN_RECORDS.match(text, place).end()) < end:  # type: ignore[union-attr]
         line, counted = line + text.count("\n", counted, place), place
-        record, place = decode(text, place)
+        record, place = _decode(source, text, place, line)
         alone = not listed and place == end and not text[:counted].strip()
-        yield from ((line, row) for row in (_unwrap(source, record) if alone else [record]))
+        for row in _unwrap(source, record, expected) if alone else [record]:
+            yield line, row
 
 
-def _unwrap(source: Source, document: Any) -> list[Any]:
+def _decode(source: Source, text: str, start: int, line: int) -> tuple[Any, int]:
+    """Return the value that begins at `start`, on `line`, and where it ends."""
+    try:
+        value, stop = _DECODER.raw_decode(text, start)
+        brackets = text.count("[", start, stop) + text.count("{", start, stop)
+        if brackets <= MAX_NESTING or _depth(value) <= MAX_NESTING:
+            return value, stop
+    except RecursionError:
+        pass
+    except ValueError as error:
+        line += text.count("\n", start, getattr(error, "pos", start))
+        cause = f"this is not valid JSON ({getattr(error, 'msg', error)})."
+        raise source.error(f"{cause} Mend it, or pass --input-format.", line) from None
+    raise source.error(f"values are nested past the limit of {MAX_NESTING} levels.", line)
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, list | dict):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
+
+
+def _unwrap(source: Source, document: Any, expected: Collection[str]) -> list[Any]:
     """Return the rows in a document of one object: a list under some key, or the object itself."""
-    if not isinstance(document, dict):
+    if not isinstance(document, dict) or any(
+        name_key(key) in expected and isinstance(value, str) for key, value in document.items()
+    ):
         return [document]
     lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
     tables = [key for key, value in lists.items() if isinstance(value[0], dict)]
@@ -114,16 +131,14 @@ def _unwrap(source: Source, document: Any) -> list[Any]:
     return [document]
 
 
-def _flatten(source: Source, line: int, record: Any, depth: int = 0) -> dict[str, Any]:
+def _flatten(source: Source, line: int, record: Any) -> dict[str, Any]:
     """Name the values in nested objects "outer.inner"."""
-    if isinstance(record, str) and not depth:
+    if isinstance(record, str):
         return {"text": record}
     if not isinstance(record, dict):
         raise source.error('expected an object such as {"text": "..."} for each row.', line)
-    if depth > MAX_NESTING:
-        raise source.error(f"objects are nested past the limit of {MAX_NESTING} levels.", line)
     for key in [key for key, value in record.items() if isinstance(value, dict)]:
-        inner = _flatten(source, line, record.pop(key), depth + 1)
+        inner = _flatten(source, line, record.pop(key))
         record |= {f"{key}.{name}": value for name, value in inner.items()}
     return record
 

@@ -19,7 +19,10 @@ from kinlearn.io.table import LABEL_NAMES, Table, name_key
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z]I[dD]$|[^\x00-\x7f](ID|番号)$")
 _COUNTER_NAME = re.compile(r"index|idx|key|row( ?(id|no|num|number))?|no\.?|nr\.?|#|index level 0")
-_DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[./-]\d\d?[./-]\d{4})([ T]\d\d?:\d\d\S*)?")
+_DATE = re.compile(
+    r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[./ -](\d\d?|[A-Z][a-z]{2})[./ -]\d{4})([ T]\d\d?:\d\d.{0,20})?"
+)
+_MEASURED_VALUES = 10  # more different numbers than this are measurements, not codes
 _STRAY_SHARE = 0.05  # a column of numbers with no more words than this has typing mistakes
 
 
@@ -84,7 +87,10 @@ def read_column(
     if kind:
         return kind, numbers.read(table, name, advice) if kind == "number" else table.strings(name)
     column = table.column(name)
-    if name_key(name) != "text" and could_be_numbers(column) and not _has_codes(column):
+    written = pa.types.is_large_string(column.type)
+    if not (written and (name_key(name) == "text" or _has_codes(column))) and could_be_numbers(
+        column
+    ):
         values, bad = numbers.attempt(table, name)
         filled = values[~np.isnan(values)]
         if not len(filled):
@@ -93,10 +99,12 @@ def read_column(
             return "identifies rows (--number keeps it)", None
         if _numbers_groups(values):
             return "numbers groups of rows (--group uses it so, --number keeps it)", None
-        if len(bad) <= max(1, _STRAY_SHARE * len(filled)) and len(bad) < len(filled) / 2:
-            if len(bad):
-                numbers.read(table, name, advice)
+        if not len(bad):
             return "number", values
+        stray = len(bad) <= max(1, _STRAY_SHARE * len(filled)) and len(bad) < len(filled) / 2
+        words = len(set(column.take(bad).to_pylist()))
+        if stray or (words <= 3 and len(np.unique(filled)) > _MEASURED_VALUES):
+            numbers.read(table, name, advice)  # raises, with the line
     cells = table.strings(name)
     present = [cell for cell in cells if cell]
     if not present:
@@ -105,24 +113,35 @@ def read_column(
         return "holds dates", None
     if _is_identifier(name, present):
         return "identifies rows (--category keeps it)", None
+    if _has_units(present):
+        numbers.read(table, name, advice)
     if looks_like_text(name, pd.Series(cells)):
         return "text", cells
     if len(set(present)) == len(present) >= 20:
-        return "never repeats a value", None
+        return "never repeats a value (--text keeps it)", None
+    if len(set(cells)) == 1:
+        return "holds a single value", None
     return "category", cells
 
 
 def _numbers_groups(values: np.ndarray) -> bool:
     """Whether a column counts up through the file in runs, as the number of a batch does."""
-    return bool(values[0] in (0, 1) and values[-1] > 20 and np.isin(np.diff(values), (0, 1)).all())
+    counts = values[0] in (0, 1) and values[-1] > 20 and np.isfinite(values).all()
+    return bool(counts and np.isin(np.diff(values), (0, 1)).all())
 
 
 def _has_codes(column: pa.Array) -> bool:
     """Whether some cell is digits with a leading zero: 007 is a name, and not 7."""
-    if not pa.types.is_large_string(column.type):
-        return False
     padded = column.filter(pc.starts_with(column, "0"))
     return bool(pc.any(pc.match_substring_regex(padded, r"^0\d+$")).as_py())
+
+
+def _has_units(cells: list[str]) -> bool:
+    """Whether many different numbers are all followed by one word, as in "5 kg"."""
+    first = re.fullmatch(r"-?[\d.,]+( ?[^\W\d]{1,4}|°[CF])", cells[0])
+    if not first or len(set(cells)) <= _MEASURED_VALUES:
+        return False
+    return all(re.fullmatch(rf"-?[\d.,]+{first[1]}", cell) for cell in cells)
 
 
 def _is_identifier_name(name: str) -> bool:

@@ -34,8 +34,8 @@ class Table:
         Where each row starts in the file.
     matrix : array or CSR matrix, optional
         More columns, all numbers, called `matrix_names` or else "x0", "x1", ...
-    labels : list of str
-        The label columns, where the format declares them.
+    labels, categories : list of str
+        The columns of labels and of categories, where the format declares them.
     """
 
     cells: dict[str, pa.Array]
@@ -43,6 +43,7 @@ class Table:
     matrix: Any = None
     matrix_names: list[str] | None = None
     labels: list[str] = field(default_factory=list)
+    categories: list[str] = field(default_factory=list)
 
     @cached_property
     def matrix_places(self) -> dict[str, int]:

@@ -1,0 +1,80 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+
+def column(cells, separator=",", name="size"):
+    return f"{name}{separator}class\n" + "".join(f'"{cell}"{separator}a\n' for cell in cells)
+
+
+@pytest.mark.parametrize(
+    ("cells", "separator", "expected"),
+    [
+        (["1.234", "2e3", " 3 "], ",", [1.234, 2000, 3]),
+        (["1,234.5", "1,234", "$2,000,000"], ",", [1234.5, 1234, 2e6]),
+        (["1.234,5", "1.234", "1,234", "1\u00a0234"], ";", [1234.5, 1234, 1.234, 1234]),
+        (["0.5", "1.234"], ";", [0.5, 1.234]),
+        (["(5)", "−6", "7-", "１２", "50%"], ",", [-5, -6, -7, 12, 0.5]),
+        (["1", "", "NA", "null", "#DIV/0!", "?"], ",", [1, *[np.nan] * 5]),
+        (["TRUE", "false"], ",", [1, 0]),
+    ],
+)
+def test_numbers_as_people_write_them(read, cells, separator, expected):
+    np.testing.assert_array_equal(read(column(cells, separator)).X["size"], expected)
+
+
+@pytest.mark.parametrize(("cell", "separator"), [("1,234", ","), ("1,234", ";"), ("1.234", ";")])
+def test_a_number_that_could_be_either_asks(read, refusal, cell, separator):
+    content = column(["5", cell], separator)
+    message = refusal(content)
+    assert "line 3" in message and "--decimal" in message
+    for mark in ".,":
+        assert read(content, decimal=mark).X["size"][1] == (1.234 if mark in cell else 1234)
+
+
+@pytest.mark.parametrize(
+    ("cells", "line"),
+    [
+        (["1", "2", "about 3", "4"], 4),
+        (["1", "inf", "2"], 3),
+        ([*range(0, 40, 2), *["refused"] * 5], 22),
+        ([f"{n} kg" for n in range(20)], 2),
+    ],
+)
+def test_words_among_numbers_do_not_silently_make_a_category(read, refusal, cells, line):
+    assert f"line {line}" in refusal(column(cells))
+    assert read(column(cells), category="size").X["size"].tolist() == list(map(str, cells))
+
+
+def test_kinds_are_inferred_and_identifiers_left_out(read):
+    n, rng = 60, np.random.default_rng(0)
+    features = {
+        "note": [f"some words about item {n}" for n in range(n)],
+        "age": rng.integers(18, 80, n),
+        "has_id": rng.integers(2, size=n),
+        "zip": rng.choice(["007", "120"], n),
+        "country": rng.choice(["NA", "US"], n),
+    }
+    others = {
+        "n": rng.permutation(n) + 1,
+        "customerId": rng.integers(10**6, size=n),
+        "hash": [f"k{n}" for n in range(n)],
+        "batch": np.arange(n) // 2 + 1,
+        "day": "2024-03-01",
+        "blank": "",
+    }
+    data = read(pd.DataFrame(features | others).assign(label="a").to_csv())
+    kinds = ["text", "number", "number", "category", "category"]
+    assert data.kinds == dict(zip(features, kinds, strict=True))
+    assert data.X.to_dict("list") == {name: list(cells) for name, cells in features.items()}
+    assert all(any(f"'{name}'" in note for note in data.notes) for name in others)
+
+
+def test_named_columns_override_what_is_inferred(read, refusal):
+    content = "id,batch,word,size,answer\n007,g,x,1,a\n8,h,y,2,b\n"
+    data = read(content, label="Answer", text="word", ignore=["size"], id="id", group="batch")
+    assert (data.kinds, data.ids, data.groups) == ({"word": "text"}, ["007", "8"], ["g", "h"])
+    assert read(content, label="answer", number="id").X["id"].tolist() == [7, 8]
+    assert "no column 'typo' for --ignore" in refusal(content, ignore="typo")
+    assert "both as a label" in refusal(content, label="word", text="word")
+    assert "no column is left" in refusal("id,label\n1,a\n2,b\n")

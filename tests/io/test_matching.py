@@ -1,0 +1,101 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import kinlearn as kl
+from kinlearn.io import table
+from kinlearn.io.dataset import Reading
+from kinlearn.io.matching import read_for_model, read_labelled
+from kinlearn.io.source import FileOptions
+
+TRAINING = "code,size,labels\n" + '007,1.5,"x, y;z"\n7,2.5,z\nNorth,0.5,w\n' * 4
+
+
+@pytest.fixture
+def trained(read):
+    def train(content=TRAINING, name="train.csv", **flags):
+        data = read(content, name, **flags)
+        return kl.MetricKNN(kl.MMC(), 1).fit(data.X, data.y), data.reading
+
+    return train
+
+
+def chunks(path, model, reading):
+    return list(read_for_model(path, model, reading, FileOptions()))
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        ("extra; SIZE ;Code\na;1,5;7\nb;1.234;007\nc;;NORTH\n", "new.csv"),
+        ('{"code": 7, "size": "1.5"}\n{"code": "007", "size": 1234}\n{"code": "North"}\n', "new"),
+    ],
+)
+def test_cells_get_their_training_types_however_the_file_is_cut(
+    trained, write, monkeypatch, content, name
+):
+    model, reading = trained()
+    for size, n_chunks in ((100, 1), (1, 3)):
+        monkeypatch.setattr(table, "CHUNK_ROWS", size)
+        parts = chunks(write(content, name), model, reading)
+        X = pd.concat([part.X for part in parts])
+        assert len(parts) == n_chunks
+        assert X.fillna(-1).to_dict("list") == {
+            "code": ["7", "007", "North"],
+            "size": [1.5, 1234, -1],
+        }
+        assert np.concatenate([part.rows for part in parts]).tolist() == [1, 2, 3]
+
+
+def test_a_whole_read_joins_its_chunks(read, monkeypatch):
+    monkeypatch.setattr(table, "CHUNK_ROWS", 2)
+    data = read(
+        '{"a": 1, "label": 1}\n{"a": 2, "label": 1}\n{"a": "x", "b": 5, "label": 2}\n' * 2, "d"
+    )
+    assert data.X.fillna(0).to_dict("list") == {"a": ["1", "2", "x"] * 2, "b": [0, 0, 5] * 2}
+    assert read("1 1:1\n1 1:2\n2 3:1\n", "d").X.toarray().tolist() == [
+        [1, 0, 0],
+        [2, 0, 0],
+        [0, 0, 1],
+    ]
+
+
+def test_a_missing_column_or_a_word_for_a_number_is_named(trained, write):
+    model, reading = trained()
+    with pytest.raises(kl.InputError, match="no column 'size' that the model needs"):
+        chunks(write("code,other\n7,1\n"), model, reading)
+    with pytest.raises(kl.InputError, match="line 3: 'big' in column 'size'"):
+        chunks(write("code,size\n7,1\n7,big\n"), model, reading)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ('code,size,labels\n7,1,"x, y"\n7,1,\n', [["x, y"], []]),
+        ("code,size,tags\n7,1,z|new\n", [["z", "new"]]),
+    ],
+)
+def test_test_labels_are_read_in_the_light_of_the_known_ones(trained, write, content, expected):
+    assert read_labelled(write(content), *trained(), FileOptions()).y == expected
+
+
+def test_label_columns_are_remembered_and_matched_by_name(trained, write):
+    model, reading = trained("size,Red,Blue\n" + "1,1,0\n2,0,1\n" * 3, label=["Red", "Blue"])
+    data = read_labelled(write("BLUE,red,size\nyes,no,2\n"), model, reading, FileOptions())
+    assert model.labels_.encode(data.y).tolist() == [[False, True]]
+
+
+def test_libsvm_keeps_the_training_indices(trained, write):
+    model, reading = trained("1 0:1 2:1\n2 1:1\n" * 3, "train")
+    assert chunks(write("1 1:5\n", "new"), model, reading)[0].X.toarray().tolist() == [[0, 5, 0]]
+    assert chunks(write("1 2:5 9:1\n", "new"), model, reading)[0].X.toarray().tolist() == [
+        [0, 0, 5]
+    ]
+
+
+def test_a_model_fitted_on_an_array_takes_columns_in_order(write):
+    model = kl.MetricKNN(kl.MMC(), 1).fit([[0, 1], [1, 1], [5, 0], [6, 2]], [0, 0, 1, 1])
+    [chunk] = chunks(write("b,class,a\n1,0,2\n"), model, Reading())
+    assert chunk.X.to_numpy().tolist() == [[1, 2]]
+    with pytest.raises(kl.InputError, match="found 3 columns"):
+        chunks(write("a,b,c\n1,2,3\n"), model, Reading())

@@ -1,0 +1,39 @@
+import csv
+import gzip
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from kinlearn.io.results import render, write_results
+
+AWKWARD = ["=1+1", "@SUM(A1)", " -2+3", "a;=cmd()", "\x1b[31mred\x9b", "-1", "+1.5e3", '日本,"語"']
+
+
+def test_csv_cells_cannot_run_and_numbers_stay():
+    header, rows = render({"=name": AWKWARD}, "csv")
+    assert header == "'=name\n"
+    assert [row[0] for row in csv.reader(io.StringIO(rows))] == [
+        *("'=1+1", "'@SUM(A1)", "' -2+3", "a;'=cmd()", "\\x1b[31mred\\x9b"),
+        *AWKWARD[-3:],
+    ]
+
+
+def test_json_lines_are_never_altered():
+    scores = pd.DataFrame(np.full((len(AWKWARD), len(AWKWARD)), 0.25), columns=AWKWARD)
+    text = render({"id": AWKWARD, "scores": scores}, "jsonl")[1]
+    assert "\x1b" not in text and "\x9b" not in text
+    rows = [json.loads(line) for line in text.splitlines()]
+    assert rows == [{"id": name, "scores": dict.fromkeys(AWKWARD, 0.25)} for name in AWKWARD]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.csv.gz"])
+def test_a_written_csv_is_marked_for_excel_and_reads_back(tmp_path, read, name):
+    labels = [["経済", "a, b"], ["x;y", "経済"], []]
+    part = render({"text": ["p", "q", "r"], "labels": labels}, "csv")
+    write_results([part, part], tmp_path / name)
+    content = (tmp_path / name).read_bytes()
+    assert (gzip.decompress(content) if name.endswith("gz") else content)[:3] == b"\xef\xbb\xbf"
+    assert read(content).y == labels * 2

@@ -1,0 +1,50 @@
+import gzip
+import io
+import sys
+import zipfile
+
+import pytest
+
+from kinlearn import InputError, read_dataset
+from kinlearn.io import source
+
+
+def test_standard_input_is_told_by_its_content(monkeypatch):
+    content = gzip.compress(b'{"text": "x", "labels": ["a", "b"]}\n')
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+    assert read_dataset("-").y == [["a", "b"]]
+
+
+@pytest.mark.parametrize("word", ["Größe", "€5", "naïve", "😂😂😂", "São"])
+def test_valid_utf8_is_never_taken_for_another_encoding(read, word):
+    assert read(f"size,label\n0.12,{word}x\n0.5,{word}x\n").y.tolist() == [f"{word}x"] * 2
+
+
+def test_a_late_byte_in_another_encoding_names_its_line(refusal, monkeypatch):
+    monkeypatch.setattr(source, "HEAD_BYTES", 64)
+    message = refusal(("text,label\n" + "plain,a\n" * 3000 + "café,b\n").encode("cp1252"))
+    assert "line 3002" in message and "--encoding" in message
+
+
+def test_a_missing_or_cut_file_is_explained(refusal, tmp_path):
+    with pytest.raises(InputError, match=r"Cannot read .*absent\.csv: No such file"):
+        read_dataset(tmp_path / "absent.csv")
+    assert "cut short" in refusal(gzip.compress(b"text,label\n" + b"x,a\n" * 100)[:-12])
+    assert "known" in refusal(bytes(range(0, 256, 3)) + b"\0" * 9)
+
+
+def test_an_endless_line_is_refused(refusal, monkeypatch):
+    monkeypatch.setattr(source, "MAX_LINE_CHARACTERS", 100)
+    assert "line 3: longer than the limit" in refusal(f"text,label\nx,a\n{'y' * 200},b\n")
+
+
+def test_a_file_that_unpacks_enormously_is_refused_unread(refusal):
+    assert "unpacks to more" in refusal(gzip.compress(b"\n" * 10**7) * 1000)
+
+
+def test_so_is_such_a_workbook(refusal, monkeypatch):
+    monkeypatch.setattr(source, "UNCHECKED_BYTES", 1000)
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/workbook.xml", b" " * 10**6)
+    assert "unpacks to more" in refusal(stream.getvalue(), "data.xlsx")
