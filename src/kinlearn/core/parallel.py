@@ -1,5 +1,7 @@
 """Independent tasks on local threads, or on whichever joblib backend the caller has chosen."""
 
+import pickle
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -28,6 +30,10 @@ def run_parallel(
         return [function(*task) for task in tasks]
     require = "sharedmem" if local else None
     backend, _ = get_active_backend(prefer="threads", require=require)
+    if client := getattr(backend, "client", None):
+        objects = {id(item): item for task in tasks for item in task if not _is_small(item)}
+        sent = {key: send_once(client, item) for key, item in objects.items()}
+        tasks = [tuple(sent.get(id(item), item) for item in task) for task in tasks]
     results = Parallel(
         n_jobs=-1 if n_jobs is None else n_jobs,
         prefer="threads",
@@ -35,6 +41,20 @@ def run_parallel(
         return_as="generator" if backend.supports_return_generator else "list",
     )(delayed(function)(*task) for task in tasks)
     return list(track(results, title, len(tasks)))
+
+
+def send_once(client: Any, value: Any) -> Any:
+    """Return a Dask future of `value`, which each worker fetches at most once.
+
+    What joblib scatters is lost with the worker that holds it; this the scheduler can remake.
+    """
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(pickle.loads, pickle.dumps(value), pure=False)
+
+
+def _is_small(item: Any) -> bool:
+    return item is None or isinstance(item, int | float | str | slice)
 
 
 def row_chunks(n_rows: int, size: int) -> list[slice]:

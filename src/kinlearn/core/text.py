@@ -15,7 +15,7 @@ from kinlearn.core.terms import KIND_SHIFT, find_terms
 MAX_TERMS = 300_000
 _CHUNK_TEXTS = 1000
 _VOCABULARY_CHARACTERS = 50_000_000  # a larger corpus is sampled to choose the vocabulary
-_KIND_WEIGHTS = np.array([1.0, 0.6, 0.5, 0.5])  # word, phrase, piece, lead
+_KIND_WEIGHTS = np.array([1.0, 0.6, 0.6, 0.6])  # word, phrase, piece, lead
 LENGTH_POWER = 0.6  # dividing by a row's full length would mute the evidence in long texts
 
 

@@ -79,7 +79,7 @@ def _train_one_label(
 
     chain = np.zeros((len(widths), 1), dtype=int)
     rng = np.random.default_rng(seed)
-    network = BranchedNetwork().initialise(chain, widths, X.shape[1], 1, False, rng)
+    network = BranchedNetwork().initialise(chain, widths, X.shape[1], 1, 0, rng)
     own = replace(examples, X=X, Y=Y[:, [label]], exclusive=False)
     train(network, own, None, PER_LABEL, device, seed, finish=False)
     return [similarity_ranks(layer[0]) for layer in network.activations(X[probe])]

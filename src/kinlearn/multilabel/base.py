@@ -14,13 +14,14 @@ from kinlearn.multilabel.linear import LinearModels
 
 _MOST_FOREST_COLUMNS = 5000
 _LEAST_KERNEL_DENSITY = 0.1
+_LOGIT_RANGE = (-14, 6)
 _MIXING_PAIRS = 150_000  # (row, label) pairs sampled to fit the mix
 
 
 class BaseModels(Stateful):
     """Linear models, joined on tables by kernel models and trees, mixed into one logit a label."""
 
-    _saved = ("models_", "intercepts_")
+    _saved = ("models_", "intercepts_", "centres_", "spread_")
 
     def cross_fit(self, examples: Examples, seed: int, n_jobs: int | None) -> np.ndarray:
         """Fit on every row, and return each row's logits from models that did not see it."""
@@ -34,12 +35,36 @@ class BaseModels(Stateful):
             if own_mix.any() or not self.models_:
                 model.finish(examples, own_mix, seed, n_jobs)
                 self.models_.append(model)
-        return np.einsum("vrl,vl->rl", stacked, mix) + self.intercepts_
+        logits = np.einsum("vrl,vl->rl", stacked, mix) + self.intercepts_
+        self.centres_ = logits.clip(*_LOGIT_RANGE).mean(axis=0)
+        self.spread_ = max(float((logits.clip(*_LOGIT_RANGE) - self.centres_).std()), 0.1)
+        return logits
 
     def logits(self, X: Any) -> np.ndarray:
         """Return rows x labels logits."""
         total = sum(model.scores(X) for model in self.models_) + self.intercepts_
         return total.astype(np.float32, copy=False)
+
+    def network_inputs(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return what the hidden layers read, and the rows x terms x labels that bypass them.
+
+        The terms are a label's own logit, two bends in it, its best rival's logit and the row's
+        mean. All labels share weights for them, so rare labels learn from common ones.
+        """
+        centred = (logits.clip(*_LOGIT_RANGE) - self.centres_) / self.spread_
+        level = np.broadcast_to(centred.mean(axis=1, keepdims=True), logits.shape)
+        bends = logits.clip(0), (logits + 3).clip(0, 3)
+        return centred / 2, np.stack(
+            [logits, *bends, best_rival(logits).clip(-4, 4), level], axis=1
+        )
+
+
+def best_rival(logits: np.ndarray) -> np.ndarray:
+    """Return, for each row and label, the highest logit among the other labels."""
+    if logits.shape[1] == 1:
+        return np.zeros_like(logits)
+    second, best = np.partition(logits, -2, axis=1)[:, -2:, None].swapaxes(0, 1)
+    return np.where(logits == best, second, best)
 
 
 def _suitable_models(examples: Examples) -> list[Any]:

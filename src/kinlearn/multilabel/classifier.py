@@ -22,7 +22,7 @@ from kinlearn.core.state import Stateful
 from kinlearn.core.text import MAX_TERMS
 from kinlearn.multilabel import explain
 from kinlearn.multilabel.affinity import network_affinity, score_affinity
-from kinlearn.multilabel.base import BaseModels
+from kinlearn.multilabel.base import BaseModels, best_rival
 from kinlearn.multilabel.branching import (
     MIN_EXAMPLES,
     STRUCTURES,
@@ -32,11 +32,11 @@ from kinlearn.multilabel.branching import (
 from kinlearn.multilabel.decision import MEASURES, DecisionRules
 from kinlearn.multilabel.examples import Examples, gather_examples
 from kinlearn.multilabel.linear import LABEL_BLOCK
-from kinlearn.multilabel.network import BranchedNetwork, base_terms, count_parameters
+from kinlearn.multilabel.network import BranchedNetwork, count_parameters
 from kinlearn.multilabel.scaling import FeatureScaler
 from kinlearn.multilabel.tree import LabelTree
 
-_STACKED_WIDTHS = (64, 32, 16, 16)
+_STACKED_WIDTHS = (64, 32, 16, 8)
 _PLAIN_WIDTHS = (128, 64, 32, 32)
 _NETWORK_TERMS = 10_000  # a network's first layer is dense in the vocabulary, so keep that small
 _HELD_OUT_ROWS = 4000  # small data gets several copies of the network, to hold out this many
@@ -178,7 +178,7 @@ class BranchedClassifier(ReadsColumns, Stateful, ClassifierMixin, BaseEstimator)
             order = np.r_[self.scaler_.measures_, self.scaler_.counts_]
             linear = self.base_.models_[0].weights_
             self.top_terms_ = explain.label_terms(self.columns_, X, Y, order, linear)
-            inputs, terms = _stacked_inputs(logits)
+            inputs, terms = self.base_.network_inputs(logits)
             examples, schedule = replace(examples, X=inputs), training.STACKED
             n_copies = min(examples.n_folds, -(-_HELD_OUT_ROWS * examples.n_folds // self.n_rows_))
         if self.learning_rate != "auto":
@@ -187,7 +187,9 @@ class BranchedClassifier(ReadsColumns, Stateful, ClassifierMixin, BaseEstimator)
         n_inputs, rng = examples.X.shape[1], np.random.default_rng(seed)
         assignments = self._grow_tree(widths, n_inputs, n_copies, seed)
         self.network_ = BranchedNetwork()
-        self.network_.initialise(assignments, widths, n_inputs, n_copies, terms is not None, rng)
+        self.network_.initialise(
+            assignments, widths, n_inputs, n_copies, 0 if terms is None else terms.shape[1], rng
+        )
         outcome = training.train(self.network_, examples, terms, schedule, self.device, seed)
         self.history_ = outcome.history
         self._tune_decisions(examples, outcome.rows, self._probabilities(outcome.logits))
@@ -391,7 +393,7 @@ class BranchedClassifier(ReadsColumns, Stateful, ClassifierMixin, BaseEstimator)
         X = self.scaler_.transform(features)
         if self.base_ is None:
             return self.network_.logits(X)
-        return self.network_.logits(*_stacked_inputs(self.base_.logits(X)))
+        return self.network_.logits(*self.base_.network_inputs(self.base_.logits(X)))
 
     def _probabilities(self, logits: np.ndarray) -> np.ndarray:
         logits = logits.astype(np.float64)
@@ -407,7 +409,7 @@ class BranchedClassifier(ReadsColumns, Stateful, ClassifierMixin, BaseEstimator)
     def _log_odds(self, features: Any) -> np.ndarray:
         logits = self._logits(features)
         # Under a softmax a class is only as likely as its lead over the next one.
-        return logits if self.labels_.multilabel_ else logits - base_terms(logits, np.inf)[:, 1]
+        return logits if self.labels_.multilabel_ else logits - best_rival(logits)
 
     def _evidence(self, X: Any) -> Iterator[tuple[int, int, list["explain.Evidence"]]]:
         chosen, _ = self.predict_matrix(X)
@@ -441,11 +443,6 @@ class TextClassifier(BranchedClassifier):
         tags.input_tags.string = tags.input_tags.one_d_array = True
         tags.input_tags.two_d_array = tags.input_tags.sparse = False
         return tags
-
-
-def _stacked_inputs(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What the network reads, and the terms that are added to its outputs."""
-    return 2 * expit(logits / 2), base_terms(logits, 4)
 
 
 def _positive_integers(name: str, values: Any) -> tuple[int, ...]:

@@ -53,10 +53,11 @@ class DecisionRules(Stateful):
         likely = P > 0.01
         pooled = _best_f1(P[likely], expected[likely], row_weights[likely], expected.sum())
         each = [_best_f1(p, e, weights, e.sum()) for p, e in zip(P.T, expected.T, strict=True)]
-        # With calibrated probabilities, the best cut-off for F1 is half the best F1.
+        # With calibrated probabilities, the best cut-off for F1 is half the best F1. One label's
+        # best F1 is a maximum over few rows and so too high, hence a little under half.
         self.cutoffs_ = {
             "micro_f1": np.full(Y.shape[1], max(pooled / 2, 0.05)),
-            "macro_f1": (np.array(each) / 2).clip(0.05),
+            "macro_f1": (np.array(each) * 0.43).clip(0.04),
             "exact_match": np.full(Y.shape[1], 0.5),
         }
         self.bonuses_ = _set_bonuses(self.sets_, P, truth, weights)

@@ -13,7 +13,7 @@ from kinlearn.multilabel.examples import Examples
 from kinlearn.multilabel.svm import fit_svms
 
 LABEL_BLOCK = 128  # labels solved together; bounds the memory of one task
-_NEGLIGIBLE = 0.02  # logits per unit of feature; smaller weights are not stored
+_NEGLIGIBLE = 0.1  # logits per unit of feature; smaller weights are not stored
 
 
 class Recipe(NamedTuple):
@@ -27,7 +27,7 @@ class Recipe(NamedTuple):
 
 
 # The first suits clean labels and rare ones, the second noisy labels and common ones.
-RECIPES = (Recipe(0.3, 0.25, 30, 0.5, 0.0), Recipe(0.12, 0.0, 10, 0.2, 1.0))
+RECIPES = (Recipe(0.35, 0.4, 200, 0.7, 0.0), Recipe(0.16, -0.1, 3, 0.05, 1.0))
 
 
 class LinearModels(Stateful):

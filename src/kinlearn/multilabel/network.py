@@ -28,8 +28,8 @@ class BranchedNetwork(Stateful):
         before that feeds each block. Copies lie one after another along this axis.
     weights_ : dict of ndarray
         "w0" is inputs x (blocks * units); later layers are blocks x inputs x units; "b0", "b1",
-        ... are the biases; "w_out" and "b_out" belong to the outputs; "own" and "rival" scale the
-        base logits that are added to them.
+        ... are the biases; "w_out" and "b_out" belong to the outputs. "shortcut" (for all
+        labels) and "w_shortcut" (for each) weigh the terms that bypass the hidden layers.
     """
 
     _saved = ("n_copies_", "parents_", "weights_")
@@ -40,12 +40,12 @@ class BranchedNetwork(Stateful):
         widths: Sequence[int],
         n_inputs: int,
         n_copies: int,
-        stacked: bool,
+        n_shortcuts: int,
         rng: np.random.Generator,
     ) -> "BranchedNetwork":
         """Draw He-normal weights for layers x labels group numbers.
 
-        A `stacked` network adds its outputs to base logits, and starts by adding nothing.
+        A network with shortcuts starts by passing on the first of them unchanged.
         """
 
         def he_normal(fan_in: int, *shape: int) -> np.ndarray:
@@ -65,17 +65,20 @@ class BranchedNetwork(Stateful):
                 weights[f"w{layer}"] = he_normal(
                     widths[layer - 1], n_blocks, widths[layer - 1], width
                 )
-        weights["w_out"] = he_normal(widths[-1], blocks.shape[1], widths[-1], 1) * (not stacked)
+        weights["w_out"] = he_normal(widths[-1], blocks.shape[1], widths[-1], 1)
         weights["b_out"] = np.zeros((n_copies, 1, assignments.shape[1]), dtype=np.float32)
-        if stacked:
-            weights["own"] = np.ones_like(weights["b_out"])
-            weights["rival"] = np.zeros((n_copies, 1, 1), dtype=np.float32)
+        if n_shortcuts:
+            shape = (n_copies, 1, n_shortcuts, assignments.shape[1])
+            weights["w_shortcut"] = np.zeros(shape, dtype=np.float32)
+            weights["shortcut"] = np.zeros((*shape[:-1], 1), dtype=np.float32)
+            weights["shortcut"][:, :, 0] = 1
+            weights["w_out"][:] = 0
         self.weights_ = weights
         return self
 
-    def logits(self, X: Any, base: np.ndarray | None = None) -> np.ndarray:
-        """Return rows x labels logits; `base` is `base_terms` of the base logits."""
-        return forward(self.weights_, self.parents_, X, base, NUMPY)[-1].mean(axis=0)
+    def logits(self, X: Any, shortcuts: np.ndarray | None = None) -> np.ndarray:
+        """Return rows x labels logits; `shortcuts` is rows x terms x labels."""
+        return forward(self.weights_, self.parents_, X, shortcuts, NUMPY)[-1].mean(axis=0)
 
     def activations(self, X: Any) -> list[np.ndarray]:
         """Return each hidden layer's blocks x rows x units activations."""
@@ -83,7 +86,7 @@ class BranchedNetwork(Stateful):
 
 
 def forward(
-    weights: Mapping[str, Any], parents: Sequence[Any], X: Any, base: Any, backend: Backend
+    weights: Mapping[str, Any], parents: Sequence[Any], X: Any, shortcuts: Any, backend: Backend
 ) -> list[Any]:
     """Return each hidden layer's activations, and last the copies x rows x labels logits."""
     n_blocks, _, width = weights["b0"].shape
@@ -95,17 +98,9 @@ def forward(
     n_copies, _, n_labels = weights["b_out"].shape
     outputs = backend.take(layers[-1], parents[-1]) @ weights["w_out"]
     logits = outputs.reshape(n_copies, n_labels, -1).swapaxes(1, 2) + weights["b_out"]
-    if base is not None:
-        logits = logits + weights["own"] * base[:, 0] + weights["rival"] * base[:, 1]
+    if shortcuts is not None:
+        logits = logits + ((weights["shortcut"] + weights["w_shortcut"]) * shortcuts).sum(2)
     return [*layers, logits]
-
-
-def base_terms(logits: np.ndarray, limit: float) -> np.ndarray:
-    """Return rows x 2 x labels: each label's base logit, and the best of the other labels'."""
-    if logits.shape[1] == 1:
-        return np.stack([logits, np.zeros_like(logits)], axis=1)
-    second, best = np.partition(logits, -2, axis=1)[:, -2:, None].swapaxes(0, 1)
-    return np.stack([logits, np.where(logits == best, second, best).clip(-limit, limit)], axis=1)
 
 
 def count_parameters(assignments: np.ndarray, widths: Sequence[int], n_inputs: int) -> int:

@@ -30,7 +30,7 @@ class Schedule:
     round_steps: tuple[int, int]  # a round is an epoch, held within these numbers of steps
 
 
-STACKED = Schedule(3e-3, 0.1, 256, max_rounds=20, patience=2, round_steps=(10, 100))
+STACKED = Schedule(6e-3, 0.5, 256, max_rounds=20, patience=2, round_steps=(10, 100))
 PLAIN = Schedule(3e-3, 0.01, 128, max_rounds=60, patience=3, round_steps=(30, 400))
 PER_LABEL = Schedule(3e-3, 0.01, 256, max_rounds=8, patience=1, round_steps=(20, 40))
 
@@ -57,7 +57,7 @@ def choose_device(name: str) -> torch.device:
 def train(
     network: BranchedNetwork,
     examples: Examples,
-    base: np.ndarray | None,
+    shortcuts: np.ndarray | None,
     schedule: Schedule,
     device: str,
     seed: int,
@@ -67,7 +67,7 @@ def train(
 
     To `finish` is to end with a gentle pass over all rows, the held-out ones too.
     """
-    trainer = _Trainer(network, examples, base, schedule, choose_device(device), seed)
+    trainer = _Trainer(network, examples, shortcuts, schedule, choose_device(device), seed)
     held_out = np.flatnonzero(examples.folds < network.n_copies_)
     checked = np.sort(trainer.rng.permutation(held_out)[:_MOST_CHECKED_ROWS])
     steps = int(np.clip(len(examples.Y) / schedule.batch_size, *schedule.round_steps))
@@ -116,12 +116,17 @@ class _Trainer:
         self,
         network: BranchedNetwork,
         examples: Examples,
-        base: np.ndarray | None,
+        shortcuts: np.ndarray | None,
         schedule: Schedule,
         device: torch.device,
         seed: int,
     ) -> None:
-        self.examples, self.base, self.schedule, self.device = examples, base, schedule, device
+        self.examples, self.shortcuts, self.schedule, self.device = (
+            examples,
+            shortcuts,
+            schedule,
+            device,
+        )
         self.rng = np.random.default_rng(seed)
         self.copies = np.arange(network.n_copies_)[:, None]
         self.parents = [self._tensor(feeders) for feeders in network.parents_]
@@ -180,8 +185,8 @@ class _Trainer:
     def _logits(self, rows: np.ndarray) -> torch.Tensor:
         X = self.examples.X[rows]
         inputs = _SparseRows(X, self.device) if sparse.issparse(X) else self._tensor(X)
-        base = None if self.base is None else self._tensor(self.base[rows])
-        return forward(self.weights, self.parents, inputs, base, TORCH)[-1]
+        shortcuts = None if self.shortcuts is None else self._tensor(self.shortcuts[rows])
+        return forward(self.weights, self.parents, inputs, shortcuts, TORCH)[-1]
 
     def _loss(self, logits: torch.Tensor, rows: np.ndarray, weights: np.ndarray) -> torch.Tensor:
         """Cross-entropy summed over labels, as a weighted mean over copies x rows."""
