@@ -16,6 +16,7 @@ def column(cells, separator=",", name="size"):
         (["0.5", "1.234"], ";", [0.5, 1.234]),
         (["(5)", "−6", "7-", "１２", "50%"], ",", [-5, -6, -7, 12, 0.5]),
         (["1", "", "NA", "null", "#DIV/0!", "?"], ",", [1, *[np.nan] * 5]),
+        (["$1,200", "£3"], ",", [1200, 3]),
         (["TRUE", "false"], ",", [1, 0]),
     ],
 )
@@ -78,3 +79,9 @@ def test_named_columns_override_what_is_inferred(read, refusal):
     assert "no column 'typo' for --ignore" in refusal(content, ignore="typo")
     assert "both as a label" in refusal(content, label="word", text="word")
     assert "no column is left" in refusal("id,label\n1,a\n2,b\n")
+
+
+def test_a_vector_in_a_cell_becomes_columns(read, refusal):
+    data = read(column(["[0.5, 1e-1]", "", "[2. 3.]"], name="v"))
+    assert data.X.fillna(-1).to_dict("list") == {"v[0]": [0.5, -1, 2], "v[1]": [0.1, -1, 3]}
+    assert "line 3: column 'v' holds no list of 2" in refusal(column(["[0.5, 1]", "[1]"], name="v"))

@@ -24,6 +24,7 @@ FRENCH = "text,label\nL’été à Besançon coûte 5 €,déjà vu\nUn café tr
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.rstrip(),
+        CLEAN.replace("null\n", "null\n\ufefftext,size,label\n"),
         "Sales report,,\n,,\n# exported today\n" + CLEAN,
         CLEAN.replace("null\n", "null\n\n,,\n   \n"),
         CLEAN.replace("text,size,label", " TEXT , Size,Label "),

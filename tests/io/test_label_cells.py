@@ -73,6 +73,7 @@ def test_lookalike_labels_are_kept_apart_and_reported(read):
 
 def test_unusable_labels(refusal, monkeypatch):
     assert "no row has a label" in refusal(table(["", ""]))
+    assert "no classes" in refusal(table([f"{n}.5" for n in range(30)], "class"))
     assert "Pick with --label" in refusal("text,label,class\nx,a,b\n")
     monkeypatch.setattr(label_cells, "MAX_LABELS", 2)
     assert "past the limit of 2" in refusal(table(["a;b", "c"]))

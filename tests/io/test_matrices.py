@@ -36,6 +36,7 @@ def test_mulans_label_file_wins(read, write, content):
 
 def test_plain_arff_ends_with_its_class_and_a_bad_row_is_named(read, refusal):
     assert read(DENSE.replace(": -C 2", ""), "tiny.arff").y.tolist() == [0, 1]
+    assert "line 12: '' in label column" in refusal(DENSE + "?,0,2,1,0\n", "tiny.arff")
     assert "line 12" in refusal(DENSE + "1,0,2\n", "tiny.arff")
 
 

@@ -3,6 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -49,7 +50,8 @@ def map_chunks(
 @contextmanager
 def _connect(address: str) -> Iterator[Any]:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
     except ImportError:
         raise InputError(
             '--scheduler needs Dask: run pip install ".[dask]" in the clone.'
@@ -68,4 +70,8 @@ def _connect(address: str) -> Iterator[Any]:
         except TimeoutError:
             raise InputError(f"The cluster has no workers; run `dask worker {address}`.") from None
         say(f"Connected to {count(len(client.nthreads()), 'worker')} at {address}.")
-        yield client
+        try:
+            yield client
+        except (CancelledError, CommClosedError, KilledWorker) as error:
+            cause = f"The cluster at {address} failed ({type(error).__name__})."
+            raise InputError(f"{cause} See its logs, or leave out --scheduler.") from None

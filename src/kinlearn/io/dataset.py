@@ -221,7 +221,7 @@ def add_target(
     ):
         data.y = label_cells.read_indicators(source, table, names)
         return data
-    separator = source.options.label_separator
+    separator = source.options.label_separator or None
     if not separator and (multilabel is False or data.reading.label_separator == "none"):
         separator = label_cells.NO_SEPARATOR
     read = [label_cells.read_names(source, table, name, separator, set(known)) for name in names]
@@ -244,5 +244,10 @@ def add_target(
         left_out, line = len(rows) - len(kept), table.lines[np.argmin(used)]
         data.notes.append(f"Left out rows without a label: {left_out:,}, first on line {line}.")
         data, rows = data.take(kept), [rows[row] for row in kept]
+    if not (several or known) and len({row[0] for row in rows}) > max(20, 0.9 * len(rows)):
+        cause = (
+            f"nearly every row has its own value in column {names[0]!r}, so those are no classes."
+        )
+        raise source.error(f"{cause} Choose another with --label.")
     data.y = rows if several else label_cells.as_classes(rows)
     return data

@@ -15,7 +15,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from kinlearn.core.errors import InputError, quote_some
 from kinlearn.io.source import MAX_LINE_CHARACTERS, Source
-from kinlearn.io.table import Table, batches, name_key, spell
+from kinlearn.io.table import Table, batches, make_table, name_key, spell
 
 _SAMPLE_ROWS = 60
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?", re.IGNORECASE)
@@ -171,7 +171,9 @@ def _tables(
     if header_line > 1:
         source.found["header line"] = str(header_line)
     width = len(names)
-    for lines, chunk in batches(source, chain(top[1:], rows)):
+    # Files that were joined end to end repeat their header.
+    body = (pair for pair in chain(top[1:], rows) if pair[1] != header or width == 1)
+    for lines, chunk in batches(source, body):
         for line, row in zip(lines, chunk, strict=True):
             if len(row) != width and (len(row) < width or "".join(row[width:]).strip()):
                 raise source.error(
@@ -181,7 +183,8 @@ def _tables(
                     line,
                 )
         cells = pa.array(chunk, pa.list_(pa.large_string()))
-        yield Table({name: pc.list_element(cells, n) for n, name in enumerate(names)}, lines)
+        columns = {name: pc.list_element(cells, place) for place, name in enumerate(names)}
+        yield make_table(source, columns, lines, expected)
 
 
 def _check_names(source: Source, names: list[str], line: int, expected: Collection[str]) -> None:

@@ -34,7 +34,7 @@ def read_indicators(source: Source, table: Table, names: list[str]) -> pd.DataFr
     for name in names:
         codes, values = pd.factorize(np.array(table.strings(name), dtype=object))
         for code, value in enumerate(values):
-            if not is_indicator([value]):
+            if not is_indicator([value]) or (not value and name in table.labels):  # ARFF's "?"
                 cause = f"{value[:40]!r} in label column {name!r} is not 0, 1, yes or no."
                 line = table.lines[np.argmax(codes == code)]
                 raise source.error(f"{cause} Mend it, or choose others with --label.", line)

@@ -34,8 +34,8 @@ def read_arff(source: Source, expected: Collection[str]) -> Iterator[Table]:
     try:
         layout = arff.LOD_GEN if is_sparse else arff.DENSE_GEN
         content = decoder.decode(chain(top, lines), return_type=layout)
-    except arff.ArffException as error:
-        raise source.error(f"this is not valid ARFF. {error}") from None
+    except (arff.ArffException, ValueError, IndexError) as error:
+        raise source.error(f"the header is not valid ARFF ({str(error).rstrip('.')}).") from None
     attributes = dict(content["attributes"])
     labels = _arff_labels(source, content["relation"], list(attributes))
     try:

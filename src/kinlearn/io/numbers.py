@@ -124,13 +124,16 @@ def _readings(cell: str, percent_is_unit: bool = False) -> dict[str, float]:
     if text in _MISSING or text in _TRUTH or _SPREADSHEET_ERROR.fullmatch(text):
         return dict.fromkeys(_PATTERNS, _TRUTH.get(text, np.nan))
     scale = 100 if text.endswith("%") and not percent_is_unit else 1
+    marks = (
+        "." if re.fullmatch(r"[-(]?[$£¥][\d,]+,\d{3}\)?", text) else ".,"
+    )  # $1,200 has no decimals
     text = re.sub(r" ?[$€£¥] ?| ?%$", "", text)
     if negative := re.fullmatch(r"\((.+)\)|(.+)-", text):  # as accountants write them
         text = f"-{negative[1] or negative[2]}"
     return {
         mark: float(re.sub(rf"[^-+\de{mark}]", "", text).replace(mark, ".")) / scale
         for mark, pattern in _PATTERNS.items()
-        if pattern.fullmatch(text)
+        if mark in marks and pattern.fullmatch(text)
     }
 
 

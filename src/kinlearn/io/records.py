@@ -11,10 +11,18 @@ import pyarrow as pa
 from kinlearn.core.errors import quote_some
 from kinlearn.core.memory import require_memory
 from kinlearn.io.source import Source
-from kinlearn.io.table import CHUNK_ROWS, LABEL_NAMES, Table, batches, name_key, to_strings
+from kinlearn.io.table import (
+    CHUNK_ROWS,
+    Table,
+    batches,
+    make_table,
+    name_key,
+    to_strings,
+)
 
 MAX_NESTING = 50
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
+_NOT_RECORDS = "expected a list of rows; with pandas, save with orient='records'."
 _DECODER = json.JSONDecoder()
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
 
@@ -31,10 +39,8 @@ def read_json(source: Source, expected: Collection[str]) -> Iterator[Table]:
             if not row.keys() <= names.keys():
                 _unify_keys(row, spellings)
                 names.update(dict.fromkeys(row))
-        cells: dict[str, pa.Array] = {}
-        for name in names:
-            cells |= _columns(name.strip(), [row.get(name) for row in rows])
-        yield Table(cells, lines)
+        columns = {name: [row.get(name) for row in rows] for name in names}
+        yield make_table(source, columns, lines, expected)
 
 
 def read_parquet(source: Source, expected: Collection[str]) -> Iterator[Table]:
@@ -45,12 +51,11 @@ def read_parquet(source: Source, expected: Collection[str]) -> Iterator[Table]:
     try:
         for batch in parquet.ParquetFile(source.binary()).iter_batches(CHUNK_ROWS):
             table = pa.table(batch).flatten()
-            cells: dict[str, pa.Array] = {}
-            for name, column in zip(table.column_names, table.columns, strict=True):
-                numeric = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
-                name = name.strip()
-                cells |= {name: column} if numeric else _columns(name, column.to_pylist())
-            yield Table(cells, done + 1 + np.arange(len(table)))
+            columns = {
+                name: column if _is_numeric(column.type) else column.to_pylist()
+                for name, column in zip(table.column_names, table.columns, strict=True)
+            }
+            yield make_table(source, columns, done + 1 + np.arange(len(table)), expected)
             done += len(table)
     except pa.ArrowException as error:
         raise source.error(f"this is not a readable Parquet file ({error}).") from None
@@ -118,6 +123,8 @@ def _unwrap(source: Source, document: Any, expected: Collection[str]) -> list[An
         name_key(key) in expected and isinstance(value, str) for key, value in document.items()
     ):
         return [document]
+    if document.keys() >= {"columns", "data"}:
+        raise source.error(_NOT_RECORDS)
     lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
     tables = [key for key, value in lists.items() if isinstance(value[0], dict)]
     if len(tables) > 1:
@@ -127,7 +134,7 @@ def _unwrap(source: Source, document: Any, expected: Collection[str]) -> list[An
     if len(lists) == len(document) > 1 and len(set(map(len, lists.values()))) == 1:
         return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
     if document and all(isinstance(value, dict) for value in document.values()):
-        raise source.error("expected a list of rows; with pandas, save with orient='records'.")
+        raise source.error(_NOT_RECORDS)
     return [document]
 
 
@@ -151,15 +158,5 @@ def _unify_keys(row: dict[str, Any], spellings: dict[str, str]) -> None:
             row[first] = row.pop(name)
 
 
-def _columns(name: str, values: list[Any]) -> dict[str, pa.Array]:
-    """Return one column of strings, or one column of numbers per entry of a vector."""
-    first = next((value for value in values if value is not None), None)
-    vector = isinstance(first, list) and any(isinstance(entry, float) for entry in first)
-    if vector and name_key(name) not in LABEL_NAMES:
-        try:
-            gap = [np.nan] * len(first or ())
-            matrix = np.array([gap if value is None else value for value in values], dtype=float)
-            return {f"{name}[{place}]": pa.array(column) for place, column in enumerate(matrix.T)}
-        except (ValueError, TypeError):
-            pass  # lists of different lengths are no vectors
-    return {name: to_strings(values)}
+def _is_numeric(kind: pa.DataType) -> bool:
+    return pa.types.is_floating(kind) or pa.types.is_integer(kind)

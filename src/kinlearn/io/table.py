@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -18,6 +18,8 @@ from kinlearn.io.source import Source
 CHUNK_ROWS = 8192
 CHUNK_CHARACTERS = 4_000_000
 LABEL_NAMES = ("labels", "label", "tags", "class")
+
+_VECTOR = re.compile(r"\[[-+.,\deE\s]+\]")
 
 Row = TypeVar("Row")
 
@@ -58,9 +60,11 @@ class Table:
         return [*self.cells, *self.matrix_places]
 
     def column(self, name: str) -> pa.Array:
-        """Return one column."""
+        """Return one column; one that only other chunks of the file have is empty."""
         if name in self.cells:
             return self.cells[name]
+        if name not in self.matrix_places:
+            return pa.nulls(len(self.lines), pa.large_string())
         values = self.matrix[:, [self.matrix_places[name]]]
         return pa.array((values.toarray() if sparse.issparse(values) else values).ravel())
 
@@ -95,6 +99,20 @@ def to_strings(values: Iterable[Any]) -> pa.Array:
         return pa.array(texts, pa.large_string())
     except UnicodeError:  # JSON can hold half an emoji, left by cutting a text short
         return to_strings(text.encode(errors="replace") for text in texts)
+
+
+def make_table(
+    source: Source, columns: dict[str, Any], lines: np.ndarray, expected: Collection[str]
+) -> Table:
+    """Return lists or Arrow arrays as a table, with one column for each entry of a vector."""
+    cells = {}
+    for name, values in columns.items():
+        name = name.strip().encode(errors="replace").decode()
+        if name_key(name) in expected or (matrix := _vectors(source, name, values, lines)) is None:
+            cells[name] = to_strings(values) if isinstance(values, list) else values
+        else:
+            cells |= {f"{name}[{place}]": pa.array(entry) for place, entry in enumerate(matrix.T)}
+    return Table(cells, lines)
 
 
 def batches(
@@ -140,3 +158,24 @@ def _stack(matrices: Sequence[Any]) -> Any:
     for matrix in matrices:
         matrix.resize(matrix.shape[0], width)
     return sparse.vstack(matrices, format="csr")
+
+
+def _vectors(source: Source, name: str, values: Any, lines: np.ndarray) -> np.ndarray | None:
+    """Return a column of lists of decimals, such as embeddings, as a matrix; otherwise None."""
+    sample = values[:100] if isinstance(values, list) else values[:100].to_pylist()
+    first = next((spell(cell) for cell in sample if cell), "")
+    if not (_VECTOR.fullmatch(first) and "." in first):
+        return None
+    matrix = np.full((len(lines), len(_entries(first))), np.nan)
+    for row, cell in enumerate(values if isinstance(values, list) else values.to_pylist()):
+        try:
+            if cell:
+                matrix[row] = np.array(_entries(cell), dtype=float).reshape(matrix.shape[1])
+        except (ValueError, TypeError):
+            cause = f"column {name!r} holds no list of {matrix.shape[1]} numbers, as it does above."
+            raise source.error(f"{cause} Mend it, or pass --ignore.", lines[row]) from None
+    return matrix
+
+
+def _entries(cell: Any) -> Any:
+    return cell.strip("[]").replace(",", " ").split() if isinstance(cell, str) else cell
