@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -97,11 +97,11 @@ def _scan(
         while stop < end:
             start = stop
             stop += 1
-            code = np.int64(codes[start])
+            code: Any = np.int64(codes[start])
             role = roles[min(code, top)]
             if role == _SPACE:
                 continue
-            word = (np.int64(folded[code]) if code < top else code) * _PRIME
+            word: Any = (np.int64(folded[code]) if code < top else code) * _PRIME
             while role == _LETTER and stop < end and roles[min(codes[stop], top)] == _LETTER:
                 word = (word ^ folded[codes[stop]]) * _PRIME
                 stop += 1

@@ -41,9 +41,9 @@ def network_affinity(
     """Train one network per label, and compare how they represent the same held-out rows."""
     rng = np.random.default_rng(seed)
     probe = rng.permutation(np.flatnonzero(examples.folds == 0))[:_PROBE_ROWS]
-    seeds = rng.integers(2**31, size=examples.Y.shape[1])
+    seeds = rng.choice(2**31, size=examples.Y.shape[1]).tolist()
     shared = (examples.X, examples.Y, replace(examples, X=None), probe, widths, device)
-    tasks = [(*shared, label, int(own_seed)) for label, own_seed in enumerate(seeds)]
+    tasks = [(*shared, label, own_seed) for label, own_seed in enumerate(seeds)]
     ranks = run_parallel(_train_one_label, tasks, n_jobs, "Per-label networks")
     return np.stack([correlate(np.stack(layer)) for layer in zip(*ranks, strict=True)])
 
@@ -81,5 +81,5 @@ def _train_one_label(
     rng = np.random.default_rng(seed)
     network = BranchedNetwork().initialise(chain, widths, X.shape[1], 1, 0, rng)
     own = replace(examples, X=X, Y=Y[:, [label]], exclusive=False)
-    train(network, own, None, PER_LABEL, device, seed, finish=False)
+    train(network, own, PER_LABEL, device, seed, finish=False)
     return [similarity_ranks(layer[0]) for layer in network.activations(X[probe])]

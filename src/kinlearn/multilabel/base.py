@@ -30,7 +30,7 @@ class BaseModels(Stateful):
         starts = np.cumsum([len(view) for view in views])[:-1]
         stacked = np.concatenate(views)
         mix, self.intercepts_ = _fit_mix(stacked, examples, np.random.default_rng(seed))
-        self.models_ = []
+        self.models_: list[Any] = []
         for model, own_mix in zip(models, np.split(mix, starts), strict=True):
             if own_mix.any() or not self.models_:
                 model.finish(examples, own_mix, seed, n_jobs)
@@ -59,7 +59,7 @@ class BaseModels(Stateful):
         )
 
 
-def best_rival(logits: np.ndarray) -> np.ndarray:
+def best_rival(logits: np.ndarray) -> Any:
     """Return, for each row and label, the highest logit among the other labels."""
     if logits.shape[1] == 1:
         return np.zeros_like(logits)

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 from scipy.linalg import eigh
 
-STRUCTURES = ("auto", "threshold", "eigengap", "fixed", "shared", "separate")
-MIN_EXAMPLES = 5  # with fewer, a label's affinities are mostly chance
 _LABELS_PER_LEAF = 2.5
 _GAP_WINDOW = 1.5  # a layer's count may be this factor off its aim, to cut at a clear gap
 

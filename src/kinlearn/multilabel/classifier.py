@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -10,34 +10,31 @@ import pandas as pd
 from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags, check_random_state, estimator_html_repr
 
 from kinlearn.core.columns import ColumnEncoder, ReadsColumns, as_texts
 from kinlearn.core.errors import InputError, require_choice
 from kinlearn.core.labels import LabelCodec
-from kinlearn.core.memory import require_memory
 from kinlearn.core.parallel import row_chunks, run_parallel
 from kinlearn.core.scores import label_scores
 from kinlearn.core.state import Stateful
 from kinlearn.core.text import MAX_TERMS
-from kinlearn.multilabel import explain
 from kinlearn.multilabel.affinity import network_affinity, score_affinity
+from kinlearn.multilabel.architecture import Architecture
 from kinlearn.multilabel.base import BaseModels, best_rival
-from kinlearn.multilabel.branching import (
-    MIN_EXAMPLES,
-    STRUCTURES,
-    automatic_groups,
-    published_groups,
-)
 from kinlearn.multilabel.decision import MEASURES, DecisionRules
 from kinlearn.multilabel.examples import Examples, gather_examples
-from kinlearn.multilabel.linear import LABEL_BLOCK
-from kinlearn.multilabel.network import BranchedNetwork, count_parameters
+from kinlearn.multilabel.explain import (
+    Evidence,
+    label_terms,
+    passages_of,
+    strongest,
+    weigh_evidence,
+)
+from kinlearn.multilabel.network import BranchedNetwork
 from kinlearn.multilabel.scaling import FeatureScaler
 from kinlearn.multilabel.tree import LabelTree
 
-_STACKED_WIDTHS = (64, 32, 16, 8)
-_PLAIN_WIDTHS = (128, 64, 32, 32)
 _NETWORK_TERMS = 10_000  # a network's first layer is dense in the vocabulary, so keep that small
 _HELD_OUT_ROWS = 4000  # small data gets several copies of the network, to hold out this many
 _CERTAIN = 15.0  # the largest logit: probabilities stay strictly between 0 and 1
@@ -87,6 +84,8 @@ class BranchedClassifier(ReadsColumns, Stateful, ClassifierMixin, BaseEstimator)
         The "train" and "held_out" loss after each round of training.
     held_out_scores_ : dict of float
         Exact match, micro-F1 and macro-F1 on held-out rows, each under its own rule.
+    held_out_ : tuple of ndarray
+        Those rows' positions, decisions and probabilities. It is not saved in a model file.
     support_ : ndarray of shape (n_labels,)
         Training rows per label.
     top_terms_ : list of list of str
@@ -145,52 +144,45 @@ class BranchedClassifier(ReadsColumns, Stateful, ClassifierMixin, BaseEstimator)
         """
         from kinlearn.multilabel import training  # imports torch, which prediction never needs
 
-        widths = self._check_parameters()
+        self._check_parameters()
         training.choose_device(self.device)
-        seed = int(check_random_state(self.random_state).randint(2**31 - 100))
+        seed = int(check_random_state(self.random_state).randint(2**30))
         self.labels_ = LabelCodec()
         Y = self.labels_.fit_encode(y)
-        if isinstance(self.structure, LabelTree):
-            self.structure.assignments(self.classes_.tolist())  # fail before the slow steps
-        X = self._fit_columns(X)
-        features = self.columns_.transform(X)
-        self.scaler_ = FeatureScaler(len(self.columns_.table_names_)).fit(features)
-        features, exclusive = self.scaler_.transform(features), not self.labels_.multilabel_
+        stacked = self.base is not None
+        shape = Architecture(
+            *(self.structure, self.gamma, self.branching, self.hidden_sizes, self.max_parameters),
+            *(stacked, self.classes_),
+        )
+        X = self._as_input(X, fitting=True)
+        features, exclusive = self._fit_features(X), not self.labels_.multilabel_
         examples = gather_examples(
             features, Y, sample_weight, groups, self.scaler_.n_table, exclusive, seed
         )
         self.support_, self.n_rows_ = examples.Y.sum(axis=0), len(examples.Y)
-        self._check_memory(examples, widths)
 
-        base, logits = None, None
-        if self.base is not None or self.affinity == "auto":
-            base = BaseModels()
+        base = BaseModels()
+        if stacked or self.affinity == "auto":
             logits = base.cross_fit(examples, seed, self.n_jobs)
-        if logits is not None and self.affinity == "auto":
-            self.affinity_ = score_affinity(logits, examples.Y, len(widths))
+        if self.affinity == "auto":
+            self.affinity_ = score_affinity(logits, examples.Y, len(shape.widths))
         else:
-            self.affinity_ = network_affinity(examples, widths, self.device, seed, self.n_jobs)
+            self.affinity_ = network_affinity(
+                examples, shape.widths, self.device, seed, self.n_jobs
+            )
 
-        self.base_ = None if self.base is None else base
+        self.base_ = base if stacked else None
         self.top_terms_: list[list[str]] = [[] for _ in self.classes_]
-        terms, schedule, n_copies = None, training.PLAIN, 1
-        if self.base_ is not None and logits is not None:
-            order = np.r_[self.scaler_.measures_, self.scaler_.counts_]
-            linear = self.base_.models_[0].weights_
-            self.top_terms_ = explain.label_terms(self.columns_, X, Y, order, linear)
-            inputs, terms = self.base_.network_inputs(logits)
-            examples, schedule = replace(examples, X=inputs), training.STACKED
-            n_copies = min(examples.n_folds, -(-_HELD_OUT_ROWS * examples.n_folds // self.n_rows_))
+        schedule = training.STACKED if stacked else training.PLAIN
         if self.learning_rate != "auto":
             schedule = replace(schedule, learning_rate=float(self.learning_rate))
-
-        n_inputs, rng = examples.X.shape[1], np.random.default_rng(seed)
-        assignments = self._grow_tree(widths, n_inputs, n_copies, seed)
-        self.network_ = BranchedNetwork()
-        self.network_.initialise(
-            assignments, widths, n_inputs, n_copies, 0 if terms is None else terms.shape[1], rng
-        )
-        outcome = training.train(self.network_, examples, terms, schedule, self.device, seed)
+        if stacked:
+            order, weights = self.scaler_.order_, base.models_[0].weights_
+            self.top_terms_ = label_terms(self.columns_, X, Y, order, weights)
+            inputs, shortcuts = base.network_inputs(logits)
+            examples = replace(examples, X=inputs, shortcuts=shortcuts)
+        self.network_ = self._start_network(shape, examples, seed)
+        outcome = training.train(self.network_, examples, schedule, self.device, seed)
         self.history_ = outcome.history
         self._tune_decisions(examples, outcome.rows, self._probabilities(outcome.logits))
         return self
@@ -264,7 +256,7 @@ class BranchedClassifier(ReadsColumns, Stateful, ClassifierMixin, BaseEstimator)
         records = [
             (row, self.classes_[label], *found)
             for row, label, evidence in self._evidence(X)
-            for found in explain.strongest(evidence, label, top)
+            for found in strongest(evidence, label, top)
         ]
         return pd.DataFrame(records, columns=["row", "label", "term", "contribution"])
 
@@ -281,7 +273,7 @@ class BranchedClassifier(ReadsColumns, Stateful, ClassifierMixin, BaseEstimator)
             (row, self.classes_[label], name, *found)
             for row, label, evidence in self._evidence(X)
             for column, name in enumerate(names)
-            for found in explain.passages_of(evidence, label, column, texts[column][row])
+            for found in passages_of(evidence, label, column, texts[column][row])
         ]
         header = ["row", "label", "column", "start", "stop", "passage", "contribution"]
         return pd.DataFrame(records, columns=header)
@@ -300,90 +292,58 @@ class BranchedClassifier(ReadsColumns, Stateful, ClassifierMixin, BaseEstimator)
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
-    def _as_input(self, X: Any) -> Any:
+    def _repr_html_(self) -> str:
+        if not self.__sklearn_is_fitted__():
+            return estimator_html_repr(self)
+        from kinlearn.report import model_html  # only notebooks pay for it
+
+        return model_html(self)
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    def _as_input(self, X: Any, fitting: bool = False) -> Any:
         return X
 
-    def _fit_columns(self, X: Any, text_columns: Any = None) -> Any:
-        small = self.base is None or self.affinity == "networks"
-        self.columns_ = ColumnEncoder(
-            text_columns or self.text_columns, self.n_jobs, _NETWORK_TERMS if small else MAX_TERMS
-        ).fit(X)
-        return X
+    def _text_columns(self, X: Any) -> Sequence[str] | None:
+        return self.text_columns
+
+    def _fit_features(self, X: Any) -> Any:
+        terms = _NETWORK_TERMS if self.base is None or self.affinity == "networks" else MAX_TERMS
+        self.columns_ = ColumnEncoder(self._text_columns(X), self.n_jobs, terms)
+        features = self.columns_.fit_transform(X)
+        self.scaler_ = FeatureScaler(len(self.columns_.table_names_)).fit(features)
+        return self.scaler_.transform(features)
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
 
-    def _check_parameters(self) -> tuple[int, ...]:
-        """Refuse unusable settings, and return the layer widths."""
-        if not isinstance(self.structure, LabelTree):
-            require_choice("structure", self.structure, STRUCTURES)
+    def _check_parameters(self) -> None:
         require_choice("affinity", self.affinity, ("auto", "networks"))
         require_choice("base", self.base, ("auto", None))
         require_choice("optimize", self.optimize, MEASURES)
         for name, unset in (("gamma", 1.0), ("learning_rate", "auto"), ("max_parameters", None)):
             value = getattr(self, name)
-            if value != unset and not (isinstance(value, Real) and value > 0):
+            if value != unset and not (isinstance(value, Real) and float(value) > 0):
                 raise InputError(f"{name} must be a positive number; got {value!r}.")
-        depth = len(self.structure.layers) if isinstance(self.structure, LabelTree) else None
-        if self.structure == "fixed" and self.branching is not None:
-            depth = len(_positive_integers("branching", self.branching))
-        if isinstance(self.hidden_sizes, str) and self.hidden_sizes == "auto":
-            usual = _PLAIN_WIDTHS if self.base is None else _STACKED_WIDTHS
-            return (usual + usual[-1:] * (depth or 0))[: depth or len(usual)]
-        widths = _positive_integers("hidden_sizes", self.hidden_sizes)
-        if depth not in (None, len(widths)):
-            raise InputError(f"The structure has {depth} layers but hidden_sizes {len(widths)}.")
-        return widths
 
-    def _check_memory(self, examples: Examples, widths: Sequence[int]) -> None:
-        (n_rows, n_features), n_labels = examples.X.shape, examples.Y.shape[1]
-        scores, affinities = 40 * n_rows * n_labels, 16 * (len(widths) + 2) * n_labels**2
-        weights = 4 * n_features * (n_labels + 8 * min(n_labels, LABEL_BLOCK))
-        advice = f"Use fewer rows or labels: there are {n_rows:,} and {n_labels:,}."
-        require_memory(scores + affinities + weights, advice)
-
-    def _grow_tree(
-        self, widths: Sequence[int], n_inputs: int, n_copies: int, seed: int
-    ) -> np.ndarray:
-        """Set the tree, and return its layers x labels group numbers."""
-
-        def size(assignments: np.ndarray) -> int:
-            return n_copies * count_parameters(assignments, widths, n_inputs)
-
-        budget, rare = self.max_parameters or np.inf, np.zeros(len(self.classes_), dtype=bool)
-        if isinstance(self.structure, LabelTree):
-            assignments, self.spectra_ = self.structure.assignments(self.classes_.tolist()), []
-            rare = np.isin(self.classes_.astype(str), list(map(str, self.structure.rare)))
-        elif self.structure == "auto":
-            rare = self.support_ < min(MIN_EXAMPLES, self.support_.max())
-            leaves = len(rare)
-            while True:
-                assignments, self.spectra_ = automatic_groups(self.affinity_, rare, leaves, seed)
-                leaves = int((assignments.max() + 1) * 0.8)
-                if size(assignments) <= budget or not leaves:
-                    break
-        else:
-            branching = (1, *[2] * len(widths)) if self.branching is None else self.branching
-            assignments, self.spectra_ = published_groups(
-                self.affinity_, self.structure, self.gamma, branching, seed
-            )
-        self.n_parameters_ = size(assignments)
-        if self.n_parameters_ > budget:
-            raise InputError(
-                f"The network needs {self.n_parameters_:,} parameters but max_parameters is "
-                f"{budget:,}. Raise it, or choose smaller hidden_sizes."
-            )
-        # Weights, gradients, two Adam moments and the best weights so far.
-        require_memory(20 * self.n_parameters_, "Choose smaller hidden_sizes or fewer branches.")
-        self.label_tree_ = LabelTree.from_assignments(
-            assignments, self.classes_, self.classes_[rare].tolist()
+    def _start_network(self, shape: Architecture, examples: Examples, seed: int) -> BranchedNetwork:
+        n_inputs, n_copies, n_shortcuts = examples.X.shape[1], 1, 0
+        if examples.shortcuts is not None:
+            n_copies = min(examples.n_folds, -(-_HELD_OUT_ROWS * examples.n_folds // self.n_rows_))
+            n_shortcuts = examples.shortcuts.shape[1]
+        self.label_tree_, self.spectra_, self.n_parameters_ = shape.grow(
+            self.affinity_, self.support_, n_inputs, n_copies, seed
         )
-        return assignments
+        groups, rng = self.label_tree_.assignments(self.classes_), np.random.default_rng(seed)
+        network = BranchedNetwork()
+        return network.initialise(groups, shape.widths, n_inputs, n_copies, n_shortcuts, rng)
 
     def _tune_decisions(self, examples: Examples, rows: np.ndarray, P: np.ndarray) -> None:
         rules = DecisionRules(self.optimize, examples.exclusive)
         self.decision_ = rules.fit(examples.Y, rows, P, examples.weights)
+        self.held_out_ = examples.places[rows], rules.decide(P), P
         self.held_out_scores_ = {
             measure: label_scores(examples.Y[rows], rules.decide(P, measure))[measure]
             for measure in MEASURES
@@ -411,11 +371,11 @@ class BranchedClassifier(ReadsColumns, Stateful, ClassifierMixin, BaseEstimator)
         # Under a softmax a class is only as likely as its lead over the next one.
         return logits if self.labels_.multilabel_ else logits - best_rival(logits)
 
-    def _evidence(self, X: Any) -> Iterator[tuple[int, int, list["explain.Evidence"]]]:
+    def _evidence(self, X: Any) -> Iterator[tuple[int, int, list[Evidence]]]:
         chosen, _ = self.predict_matrix(X)
-        weighed = explain.weigh_evidence(self.columns_, self._as_input(X), self._log_odds)
+        weighed = weigh_evidence(self.columns_, self._as_input(X), self._log_odds)
         for row, evidence in enumerate(weighed):
-            for label in np.flatnonzero(chosen[row]):
+            for label in np.flatnonzero(chosen[row]).tolist():
                 yield row, label, evidence
 
 
@@ -429,27 +389,16 @@ class TextClassifier(BranchedClassifier):
     [['grain', 'wheat']]
     """
 
-    def _fit_columns(self, X: Any, text_columns: Any = None) -> Any:
-        X = self._as_input(X)
-        if isinstance(X, list):
-            X = pd.DataFrame({"text": pd.Series(X, dtype=object)})
-        return super()._fit_columns(X, list(X.columns.astype(str)) if X.shape[1] == 1 else None)
+    def _as_input(self, X: Any, fitting: bool = False) -> Any:
+        if isinstance(X, pd.DataFrame):
+            return X
+        return pd.DataFrame({"text": as_texts(X)}, dtype=object) if fitting else as_texts(X)
 
-    def _as_input(self, X: Any) -> Any:
-        return X if isinstance(X, pd.DataFrame) else as_texts(X)
+    def _text_columns(self, X: Any) -> Sequence[str] | None:
+        return [str(X.columns[0])] if X.shape[1] == 1 else self.text_columns
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.one_d_array = True
         tags.input_tags.two_d_array = tags.input_tags.sparse = False
         return tags
-
-
-def _positive_integers(name: str, values: Any) -> tuple[int, ...]:
-    if (
-        np.ndim(values) != 1
-        or not len(values)
-        or not all(isinstance(value, Integral) and value > 0 for value in values)
-    ):
-        raise InputError(f"{name} must be a sequence of positive whole numbers; got {values!r}.")
-    return tuple(map(int, values))

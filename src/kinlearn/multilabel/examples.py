@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from kinlearn.core.errors import InputError
+from kinlearn.core.memory import require_memory
 from kinlearn.core.splits import assign_folds, group_codes, group_repeats
 
+LABEL_BLOCK = 128  # labels whose linear models are solved together, to bound memory
 _FOLDS = 5
 
 
@@ -21,6 +23,8 @@ class Examples:
     folds: np.ndarray  # 0, 1, ...; related rows share a fold
     n_table: int  # how many leading features are not text terms
     exclusive: bool  # whether each row has exactly one class
+    places: np.ndarray  # each row's position in the caller's data
+    shortcuts: np.ndarray | None = None  # rows x terms x labels that bypass the hidden layers
 
     @property
     def n_folds(self) -> int:
@@ -39,11 +43,12 @@ def gather_examples(
         raise InputError(f"X has {X.shape[0]} rows but the target has {len(Y)}.")
     if not X.shape[1]:
         raise InputError("There is nothing to learn from: no word or value occurs in two rows.")
+    _check_memory(len(Y), X.shape[1], Y.shape[1])
     weights = _checked_weights(sample_weight, len(Y))
     units = group_codes(groups, len(Y))
-    if not weights.all():
-        kept = weights > 0
-        X, Y, weights, units = X[kept], Y[kept], weights[kept], group_codes(units[kept], kept.sum())
+    kept = np.flatnonzero(weights)
+    if len(kept) < len(Y):
+        X, Y, weights, units = X[kept], Y[kept], weights[kept], group_codes(units[kept], len(kept))
     if not units.any():
         what = "1 sample" if groups is None else "1 group"
         raise InputError(f"Training holds some rows out, so it needs more than {what}.")
@@ -53,7 +58,16 @@ def gather_examples(
     if joined.any() and (n_table < X.shape[1] or joined.max() > units.max() / 4):
         units = joined
     folds = assign_folds(Y, _FOLDS, units, np.random.default_rng(seed))
-    return Examples(X, Y, (weights / weights.mean()).astype(np.float32), folds, n_table, exclusive)
+    return Examples(
+        X, Y, (weights / weights.mean()).astype(np.float32), folds, n_table, exclusive, kept
+    )
+
+
+def _check_memory(n_rows: int, n_features: int, n_labels: int) -> None:
+    scores, affinities = 70 * n_rows * n_labels, 100 * n_labels**2
+    weights = 4 * n_features * (n_labels + 8 * min(n_labels, LABEL_BLOCK))
+    advice = f"Use fewer rows or labels: there are {n_rows:,} and {n_labels:,}."
+    require_memory(scores + affinities + weights, advice)
 
 
 def _checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray:

@@ -71,5 +71,5 @@ class KernelModels(Stateful):
         return gram, moments, mass
 
 
-def _solve(gram: np.ndarray, moments: np.ndarray, mass: np.ndarray, rates: np.ndarray) -> Any:
+def _solve(gram: Any, moments: Any, mass: Any, rates: np.ndarray) -> Any:
     return linalg.cho_solve(linalg.cho_factor(gram), moments - mass * rates)

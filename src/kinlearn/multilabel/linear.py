@@ -9,10 +9,9 @@ from scipy import sparse
 from kinlearn.core.jit import kernel
 from kinlearn.core.parallel import row_chunks, run_parallel
 from kinlearn.core.state import Stateful
-from kinlearn.multilabel.examples import Examples
+from kinlearn.multilabel.examples import LABEL_BLOCK, Examples
 from kinlearn.multilabel.svm import fit_svms
 
-LABEL_BLOCK = 128  # labels solved together; bounds the memory of one task
 _NEGLIGIBLE = 0.1  # logits per unit of feature; smaller weights are not stored
 
 
@@ -79,7 +78,7 @@ def _score_fold(
 
 def _fit_mixed(
     X: Any, Y: np.ndarray, block: slice, weights: np.ndarray, mix: np.ndarray, seed: int
-) -> tuple[sparse.csr_array, np.ndarray]:
+) -> tuple[sparse.csr_array, Any]:
     fits = list(zip(_fit_recipes(X, Y[:, block], weights, seed), mix[:, block], strict=True))
     merged: Any = sum(w * share for (w, _), share in fits)
     merged[np.abs(merged) < _NEGLIGIBLE] = 0

@@ -69,6 +69,11 @@ class FeatureScaler(Stateful):
         blocks = [sparse.csr_array(measures), counts, X[:, self.n_table :]]
         return sparse.hstack(blocks, format="csr", dtype=np.float32)
 
+    @property
+    def order_(self) -> np.ndarray:
+        """The input position of each table feature that `transform` returns."""
+        return np.r_[self.measures_, self.counts_]
+
     def _scale_counts(self, X: Any) -> sparse.csr_array:
         counts = sparse.csr_array(X[:, self.counts_], dtype=np.float64)
         sizes = np.log1p(np.abs(counts.data) / self.units_[counts.indices])

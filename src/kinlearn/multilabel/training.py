@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch.nn import functional
+from torch.optim.adamw import adamw
 
 from kinlearn.core.errors import InputError
 from kinlearn.core.parallel import row_chunks
@@ -57,7 +58,6 @@ def choose_device(name: str) -> torch.device:
 def train(
     network: BranchedNetwork,
     examples: Examples,
-    shortcuts: np.ndarray | None,
     schedule: Schedule,
     device: str,
     seed: int,
@@ -67,7 +67,7 @@ def train(
 
     To `finish` is to end with a gentle pass over all rows, the held-out ones too.
     """
-    trainer = _Trainer(network, examples, shortcuts, schedule, choose_device(device), seed)
+    trainer = _Trainer(network, examples, schedule, choose_device(device), seed)
     held_out = np.flatnonzero(examples.folds < network.n_copies_)
     checked = np.sort(trainer.rng.permutation(held_out)[:_MOST_CHECKED_ROWS])
     steps = int(np.clip(len(examples.Y) / schedule.batch_size, *schedule.round_steps))
@@ -111,22 +111,36 @@ class _SparseRows:
         )
 
 
+class _AdamW:
+    """PyTorch's AdamW step. Its optimiser class would spend a second importing the compiler."""
+
+    def __init__(self, weights: list[torch.Tensor], decay: float) -> None:
+        self.weights, self.decay = weights, decay
+        self.means, self.squares = ([torch.zeros_like(w) for w in weights] for _ in range(2))
+        self.steps = [w.new_zeros(()) for w in weights]
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        gradients: Any = [w.grad for w in self.weights]
+        adamw(
+            *(self.weights, gradients, self.means, self.squares, [], self.steps),
+            fused=True, amsgrad=False, maximize=False,
+            beta1=0.9, beta2=0.999, eps=1e-8, lr=rate, weight_decay=self.decay,
+        )  # fmt: skip
+        for w in self.weights:
+            w.grad = None
+
+
 class _Trainer:
     def __init__(
         self,
         network: BranchedNetwork,
         examples: Examples,
-        shortcuts: np.ndarray | None,
         schedule: Schedule,
         device: torch.device,
         seed: int,
     ) -> None:
-        self.examples, self.shortcuts, self.schedule, self.device = (
-            examples,
-            shortcuts,
-            schedule,
-            device,
-        )
+        self.examples, self.schedule, self.device = examples, schedule, device
         self.rng = np.random.default_rng(seed)
         self.copies = np.arange(network.n_copies_)[:, None]
         self.parents = [self._tensor(feeders) for feeders in network.parents_]
@@ -135,17 +149,11 @@ class _Trainer:
         }
         decayed = [w for name, w in self.weights.items() if name.startswith("w")]
         others = [w for name, w in self.weights.items() if not name.startswith("w")]
-        self.optimizer = torch.optim.AdamW(
-            [{"params": decayed}, {"params": others, "weight_decay": 0}],
-            weight_decay=schedule.weight_decay,
-            fused=True,
-        )
+        self.optimizers = [_AdamW(decayed, schedule.weight_decay), _AdamW(others, 0.0)]
         self.queue = np.empty(0, dtype=int)
 
     def run(self, steps: int, rate: float, hold_out: bool) -> float:
         """Take some steps; return their mean loss."""
-        for group in self.optimizer.param_groups:
-            group["lr"] = rate
         if not hold_out:
             self.queue = self.queue[:0]
         total = torch.zeros((), device=self.device)
@@ -157,9 +165,9 @@ class _Trainer:
             rows, self.queue = self.queue[:size], self.queue[size:]
             seen = (self.examples.folds[rows] != self.copies) | (not hold_out)
             loss = self._loss(self._logits(rows), rows, self.examples.weights[rows] * seen)
-            self.optimizer.zero_grad()
             loss.backward()
-            self.optimizer.step()
+            for optimizer in self.optimizers:
+                optimizer.step(rate)
             total += loss.detach()
         return total.item() / steps
 
@@ -185,7 +193,8 @@ class _Trainer:
     def _logits(self, rows: np.ndarray) -> torch.Tensor:
         X = self.examples.X[rows]
         inputs = _SparseRows(X, self.device) if sparse.issparse(X) else self._tensor(X)
-        shortcuts = None if self.shortcuts is None else self._tensor(self.shortcuts[rows])
+        bypass = self.examples.shortcuts
+        shortcuts = None if bypass is None else self._tensor(bypass[rows])
         return forward(self.weights, self.parents, inputs, shortcuts, TORCH)[-1]
 
     def _loss(self, logits: torch.Tensor, rows: np.ndarray, weights: np.ndarray) -> torch.Tensor:

@@ -67,7 +67,7 @@ class LabelTree(Stateful):
         members = set(group)
         return [child for child in self.groups(layer + 1) if child[0] in members]
 
-    def assignments(self, labels: Sequence[Any]) -> np.ndarray:
+    def assignments(self, labels: Sequence[Any] | np.ndarray) -> np.ndarray:
         """Return the layers x labels array of group numbers, for labels in the given order."""
         names, own = [str(label) for label in labels], [str(label) for label in self.labels]
         if missing := sorted(set(names) - set(own)):
