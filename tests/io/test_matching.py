@@ -15,7 +15,8 @@ TRAINING = "code,size,labels\n" + '007,1.5,"x, y;z"\n7,2.5,z\nNorth,0.5,w\n' * 4
 def trained(read):
     def train(content=TRAINING, name="train.csv", **flags):
         data = read(content, name, **flags)
-        return kl.MetricKNN(kl.MMC(), 1).fit(data.X, data.y), data.reading
+        model = kl.MetricKNN(kl.MMC(), 1, text_columns=data.text_columns)
+        return model.fit(data.X, data.y), data.reading
 
     return train
 
@@ -99,3 +100,19 @@ def test_a_model_fitted_on_an_array_takes_columns_in_order(write):
     assert chunk.X.to_numpy().tolist() == [[1, 2]]
     with pytest.raises(kl.InputError, match="found 3 columns"):
         chunks(write("a,b,c\n1,2,3\n"), model, Reading())
+
+
+def test_an_unusual_label_separator_is_remembered(trained, write):
+    model, reading = trained("size,labels\n" + "1,a/b\n2,c\n" * 3, label_separator="/")
+    data = read_labelled(write("size,labels\n1,c/a\n"), model, reading, FileOptions())
+    assert data.y == [["c", "a"]]
+
+
+def test_a_model_of_one_text_takes_plain_lines(trained, write):
+    model, reading = trained("review,label\n" + "good film,a\nbad film,b\n" * 3, text="review")
+    assert chunks(write("fine, really\n", "new.txt"), model, reading)[0].X.to_dict("list") == {
+        "review": ["fine, really"]
+    }
+    for content in ("fine\n", "fine\nreally\n"):
+        with pytest.raises(kl.InputError, match="--input-format text"):
+            chunks(write(content), model, reading)

@@ -13,11 +13,11 @@ from scipy import sparse
 
 from kinlearn.core.errors import InputError, quote_some
 from kinlearn.io import label_cells
-from kinlearn.io.formats import read_tables
+from kinlearn.io.formats import read_whole
 from kinlearn.io.numbers import NumberReader
 from kinlearn.io.roles import ColumnFinder, find_labels, read_column
-from kinlearn.io.source import FileOptions, Source, open_source
-from kinlearn.io.table import LABEL_NAMES, Table, join_tables, name_key, spell
+from kinlearn.io.source import FileOptions, Source
+from kinlearn.io.table import LABEL_NAMES, Table, name_key, spell
 
 Names = str | Sequence[str] | None
 
@@ -129,10 +129,7 @@ def read_dataset(
     given = {"label": label, "text": text, "category": category, "number": number}
     given |= {"ignore": ignore, "id": id, "group": group}
     asked = {role: as_list(names) for role, names in given.items()}
-    with open_source(path, FileOptions(**file_options)) as source:
-        chunks = read_tables(source, [*chain(*asked.values())])
-        first = next(chunks)
-        table = join_tables(chain([first], chunks))
+    source, first, table = read_whole(path, FileOptions(**file_options), chain(*asked.values()))
     finder = ColumnFinder(source, table)
     roles = {role: finder.require(names, f"for --{role}") for role, names in asked.items()}
     kinds = {name: kind for kind in ("number", "category", "text") for name in roles[kind]}
@@ -141,35 +138,39 @@ def read_dataset(
     labels = roles["label"] or find_labels(source, table, [*chain(*roles.values())])
     reading = Reading(list(dict.fromkeys(labels)), id=next(iter(roles["id"]), None))
     reading.unused = roles["ignore"] + roles["id"] + roles["group"]
-    excluded = {*labels, *reading.unused}
-    names = [name for name in table.names if name not in excluded]
-    numbers = NumberReader(source, first, names)
-
     data = Dataset(None, None, {}, 1 + np.arange(len(table.lines)), reading, source.found)
-    kinds = dict.fromkeys(table.categories, "category") | kinds
-    columns = {}
+    _add_features(source, first, table, data, dict.fromkeys(table.categories, "category") | kinds)
+    data.ids, data.groups = (
+        table.strings(roles[role][0]) if roles[role] else None for role in ("id", "group")
+    )
+    return add_target(source, table, data) if labels and labelled else data
+
+
+def _add_features(
+    source: Source, first: Table, table: Table, data: Dataset, kinds: dict[str, str]
+) -> None:
+    """Set `data.X` from the columns that have no other use; `kinds` are those already known."""
+    taken = {*data.reading.labels, *data.reading.unused}
+    names = [name for name in table.names if name not in taken]
+    numbers, columns = NumberReader(source, first, names), {}
     for name in (name for name in names if name in table.cells or name in kinds):
         kind, values = read_column(table, name, numbers, kinds.get(name))
         if values is None:
-            reading.unused.append(name)
+            data.reading.unused.append(name)
             data.notes.append(f"Left out column {name!r}, which {kind}.")
             continue
         data.kinds[name], columns[name] = kind, values
         if kind == "category":
             data.notes += label_cells.note_lookalikes(values, name)
     names = [name for name in names if name in columns or name in table.matrix_places]
-    if not names:
-        raise source.error(f"no column is left to learn from. {' '.join(data.notes)}".strip())
     if source.found["format"] == "libsvm":
-        reading.first_index = int(0 not in table.matrix.indices)
-        names = names[reading.first_index :]
-    data.X = assemble(source, table, dict(zip(names, names, strict=True)), columns)
+        data.reading.first_index = int(0 not in table.matrix.indices)
+        names = names[data.reading.first_index :]
+    if not names:
+        raise source.error(" ".join(["no column is left to learn from.", *data.notes]))
+    data.X = assemble(source, table, {name: name for name in names}, columns)
     if isinstance(data.X, pd.DataFrame):
         data.kinds = {name: data.kinds.get(name, "number") for name in names}
-    data.ids, data.groups = (
-        table.strings(roles[role][0]) if roles[role] else None for role in ("id", "group")
-    )
-    return add_target(source, table, data) if labels and labelled else data
 
 
 def missing_labels(name: str, columns: Iterable[str]) -> InputError:
@@ -221,16 +222,18 @@ def add_target(
     ):
         data.y = label_cells.read_indicators(source, table, names)
         return data
-    separator = source.options.label_separator or None
-    if not separator and (multilabel is False or data.reading.label_separator == "none"):
+    separator, trained = source.options.label_separator or None, data.reading.label_separator
+    if not separator and multilabel is False:
         separator = label_cells.NO_SEPARATOR
+    elif not separator and trained and trained not in label_cells.SEPARATORS:
+        separator = trained  # the usual ones are found afresh, as this file may use another
     read = [label_cells.read_names(source, table, name, separator, set(known)) for name in names]
     rows, data.reading.label_separator, bracketed = read[0]
     for more, _, _ in read[1:]:  # tag1, tag2, ... each hold a name
         rows = [list(dict.fromkeys(row + other)) for row, other in zip(rows, more, strict=True)]
     data.notes += label_cells.note_lookalikes(chain.from_iterable(rows), names[0])
     counts = np.array([len(row) for row in rows])
-    if multilabel is None:
+    if multilabel is None:  # even if no row has several labels, two of these hints mean lists
         plural, gaps = name_key(names[0]) in ("labels", "tags"), not counts.all()
         multilabel = len(names) > 1 or plural + bracketed + gaps >= 2
     if not counts.any():

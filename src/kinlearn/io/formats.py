@@ -1,14 +1,16 @@
 """Which reader a file needs."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
+from os import PathLike
 
 from kinlearn.core.errors import require_choice
 from kinlearn.io.delimited import read_csv, read_workbook
 from kinlearn.io.matrices import read_arff, read_arrays, read_libsvm
 from kinlearn.io.records import FASTTEXT_LABEL, read_fasttext, read_json, read_parquet
-from kinlearn.io.source import Source
-from kinlearn.io.table import LABEL_NAMES, Table, name_key
+from kinlearn.io.source import FileOptions, Source, open_source
+from kinlearn.io.table import LABEL_NAMES, Table, join_tables, name_key
 
 READERS = {
     "csv": read_csv,
@@ -23,10 +25,11 @@ READERS = {
 _LIBSVM_START = re.compile(
     r"(#.*\n|[-+\d., ]*\n)*[-+\d., \t]*?(qid:\d+ )?(?<!\S)(\d+:[-+.\deE]+([ \t]+|$))+(#|$)", re.M
 )
+PLAIN_TEXT_HINT = "For one text per line and no header, pass --input-format text."
 _SAME_AS = {"tsv": "csv", "jsonl": "json", "ndjson": "json", "npz": "npy", "fasttext": "text"}
 
 
-def read_tables(source: Source, expected: Collection[str]) -> Iterator[Table]:
+def read_tables(source: Source, expected: Iterable[str]) -> Iterator[Table]:
     """Yield a file's rows in chunks, at least one. `expected` names its likely columns."""
     keys = {name_key(name) for name in (*expected, "text", *LABEL_NAMES)}
     name = source.options.input_format or _detect(source, keys)
@@ -37,7 +40,18 @@ def read_tables(source: Source, expected: Collection[str]) -> Iterator[Table]:
         empty = False
         yield table
     if empty:
-        raise source.error("there are no rows of data.")
+        hint = f" {PLAIN_TEXT_HINT}" if name == "csv" and source.line == 1 else ""
+        raise source.error(f"there are no rows of data.{hint}")
+
+
+def read_whole(
+    path: str | PathLike[str], options: FileOptions, expected: Iterable[str]
+) -> tuple[Source, Table, Table]:
+    """Return a file, its first chunk (which settles how numbers are written) and all its rows."""
+    with open_source(path, options) as source:
+        chunks = read_tables(source, expected)
+        first = next(chunks)
+        return source, first, join_tables(chain([first], chunks))
 
 
 def _detect(source: Source, expected: Collection[str]) -> str:

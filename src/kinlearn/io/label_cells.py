@@ -17,7 +17,7 @@ from kinlearn.io.table import Table, name_key, spell
 MAX_LABELS = 20_000
 NO_SEPARATOR = "none"
 
-_SEPARATORS = ";|；、,，"  # in order of precedence
+SEPARATORS = ";|；、,，"  # in order of precedence
 _ALSO_IN_NAMES = "、,，"
 YES = {"1", "1.0", "yes", "y", "true", "t", "x", "✓", "○", "〇", "はい"}
 NO = {"0", "0.0", "-1", "no", "n", "false", "f", "", "×", "いいえ"}
@@ -114,7 +114,7 @@ def _split(cell: str, separator: str | None) -> list[str]:
 
 def _choose_separator(cells: list[str], name: str, known: set[str]) -> str | None:
     """Return the separator, None if cells are whole names, or "?" if the file does not tell."""
-    for separator in _SEPARATORS:
+    for separator in SEPARATORS:
         joined = [_split(cell, separator) for cell in cells if separator in cell]
         parts = [part for row in joined for part in row]
         if not parts or (known and known.isdisjoint(parts)):

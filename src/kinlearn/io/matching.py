@@ -18,11 +18,11 @@ from kinlearn.io.dataset import (
     assemble,
     missing_labels,
 )
-from kinlearn.io.formats import read_tables
+from kinlearn.io.formats import PLAIN_TEXT_HINT, read_tables, read_whole
 from kinlearn.io.numbers import NumberReader
 from kinlearn.io.roles import ColumnFinder, find_labels
 from kinlearn.io.source import FileOptions, Source, open_source
-from kinlearn.io.table import LABEL_NAMES, Table, join_tables, name_key
+from kinlearn.io.table import LABEL_NAMES, Table, name_key
 
 
 def read_for_model(
@@ -34,7 +34,7 @@ def read_for_model(
 ) -> Iterator[Dataset]:
     """Yield a file's rows in chunks, without labels, typed as the model's training rows were."""
     with open_source(path, options) as source:
-        chunks = read_tables(source, [*model.columns_.names_, *reading.labels, *as_list(id)])
+        chunks = read_tables(source, _expected(model, reading, as_list(id)))
         first = next(chunks)
         match = _Match(source, first, first, model, reading, id)
         done = 0
@@ -52,10 +52,7 @@ def read_labelled(
 ) -> Dataset:
     """Read a whole file as `read_for_model` does, with its labels, to score the model on it."""
     asked = as_list(label)
-    with open_source(path, options) as source:
-        chunks = read_tables(source, [*model.columns_.names_, *reading.labels, *asked])
-        first = next(chunks)
-        table = join_tables(chain([first], chunks))
+    source, first, table = read_whole(path, options, _expected(model, reading, asked))
     finder = ColumnFinder(source, table)
     known = [str(name) for name in model.classes_]
     stored = reading.labels or (known if model.labels_.form_ == "frame" else [])
@@ -74,6 +71,10 @@ def read_labelled(
     if isinstance(data.y, pd.DataFrame):
         data.y = data.y.rename(columns={finder.find(name): name for name in known})
     return data
+
+
+def _expected(model: Any, reading: Reading, asked: list[str]) -> list[str]:
+    return [*model.columns_.names_, *reading.labels, *reading.unused, *asked]
 
 
 class _Match:
@@ -97,18 +98,21 @@ class _Match:
         self.padded = source.found["format"] == "libsvm" and not encoder.named_
         finder = ColumnFinder(source, table)
         self.id = finder.require([id], "for --id")[0] if id else finder.find(reading.id or "\0")
-        if encoder.named_:
-            names = finder.require(self.kinds, "that the model needs")
+        one_text = encoder.kinds_ == ["text"]
+        nameless = source.found["format"] == "text" or not encoder.named_
+        if one_text and nameless and (text := finder.find("text")):
+            names = [text]
+        elif encoder.named_:
+            hint = PLAIN_TEXT_HINT if one_text and source.found["format"] == "csv" else ""
+            names = finder.require(self.kinds, "that the model needs", hint)
         elif self.padded:
             names = [f"x{reading.first_index + place}" for place in range(len(self.kinds))]
         else:
-            names = self._by_position(table, finder)
+            names = self._by_position(table)
         self.names = dict(zip(self.kinds, names, strict=True))
         self.numbers = NumberReader(source, first, names)
 
-    def _by_position(self, table: Table, finder: ColumnFinder) -> list[str]:
-        if [*self.kinds.values()] == ["text"] and (text := finder.find("text")):
-            return [text]
+    def _by_position(self, table: Table) -> list[str]:
         spare = {*self.reading.labels, *self.reading.unused, *table.labels, self.id}
         rest = [n for n in table.names if n not in spare and name_key(n) not in LABEL_NAMES]
         for names in (rest, [*table.matrix_places]):

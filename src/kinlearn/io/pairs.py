@@ -7,10 +7,9 @@ import numpy as np
 
 from kinlearn.core.errors import InputError, quote_some
 from kinlearn.io.dataset import Dataset
-from kinlearn.io.formats import read_tables
+from kinlearn.io.formats import read_whole
 from kinlearn.io.label_cells import NO, YES
-from kinlearn.io.source import FileOptions, open_source
-from kinlearn.io.table import join_tables
+from kinlearn.io.source import FileOptions
 
 _SIMILAR = dict.fromkeys([*YES, "similar", "same"], True)
 _SIMILAR |= dict.fromkeys([*(NO - {""}), "dissimilar", "different"], False)
@@ -24,8 +23,7 @@ def read_pairs(path: str | PathLike[str], data: Dataset) -> tuple[np.ndarray, np
     names = data.ids or list(map(str, data.rows))
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"Pairs need a different id on each row; {quote_some(repeated)} repeats.")
-    with open_source(path, FileOptions()) as source:
-        table = join_tables(read_tables(source, ["similar"]))
+    source, _, table = read_whole(path, FileOptions(), ["similar"])
     if len(table.names) != 3 or table.names[2].lower() in _SIMILAR.keys() - {"similar", "same"}:
         raise source.error("expected a header and three columns, such as: first, second, similar.")
 

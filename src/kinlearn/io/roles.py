@@ -43,7 +43,7 @@ class ColumnFinder:
             raise self._source.error(f"{name!r} could be column {quote_some(found)}. Rename one.")
         return found[0] if found else None
 
-    def require(self, names: Iterable[str], purpose: str) -> list[str]:
+    def require(self, names: Iterable[str], purpose: str, hint: str = "") -> list[str]:
         """Return the file's spelling of each name; "tag_*" stands for all that start so."""
         found, missing = [], []
         for name in names:
@@ -56,7 +56,7 @@ class ColumnFinder:
         if missing:
             raise self._source.error(
                 f"there is no column {quote_some(missing)} {purpose}. "
-                f"The columns are {quote_some(self.names, 12)}."
+                f"The columns are {quote_some(self.names, 12)}. {hint}".rstrip()
             )
         return found
 
