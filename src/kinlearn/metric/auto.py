@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from kinlearn.core.parallel import run_parallel
-from kinlearn.core.splits import group_codes
 from kinlearn.metric.base import LinearMetric
 from kinlearn.metric.candidates import FAMILIES, learn_family, polish
 from kinlearn.metric.factors import blend, truncate
@@ -16,7 +15,7 @@ from kinlearn.metric.refine import Examples
 from kinlearn.metric.selection import N_FOLDS, HeldOut, row_weights
 from kinlearn.metric.space import MAX_COLUMNS, Space
 from kinlearn.metric.tails import Curves, apply_curves, find_curves
-from kinlearn.metric.targets import read_target, sample_rows
+from kinlearn.metric.targets import read_groups, read_target, sample_rows
 from kinlearn.metric.voting import MOST_NEIGHBORS
 
 _MAX_ROWS = 50_000  # more would hardly change the metric
@@ -88,7 +87,7 @@ class AutoMetric(LinearMetric):
         features, rng = self._start_fit(X)
         Y = read_target(y, features.shape[0])
         kept = sample_rows(Y, _MAX_ROWS, rng)
-        features, Y, groups = features[kept], Y[kept], group_codes(groups, len(Y))[kept]
+        features, Y, groups = features[kept], Y[kept], read_groups(groups, len(Y))[kept]
         held_out = HeldOut(Y, groups, self.scoring, rng)
         self.curves_: Curves = {}
         self.chosen_, self.held_out_neighbors_ = "standardised Euclidean", None
@@ -133,10 +132,10 @@ class AutoMetric(LinearMetric):
             return space
         softened = Space(apply_curves(features, curves), self.columns_, rng)
         ones = [np.ones(features.shape[1])] * len(held_out.folds)
-        if held_out.beats(held_out.losses(space.rows, ones), held_out.losses(softened.rows, ones)):
-            return space
-        self.curves_ = curves
-        return softened
+        losses = {either: held_out.losses(either.rows, ones) for either in (space, softened)}
+        space = held_out.choose(losses, softened)
+        self.curves_ = curves if space is softened else {}
+        return space
 
     def _choose(
         self, space: Space, examples: Examples, held_out: HeldOut, rng: np.random.Generator
@@ -167,6 +166,5 @@ class AutoMetric(LinearMetric):
         scores = run_parallel(held_out.losses, scorings, self.n_jobs, local=True)
         losses.update(zip(names, scores, strict=True))
         self.candidate_errors_ = {name: held_out.error(losses[name]) for name in factors}
-        best = min(factors, key=self.candidate_errors_.__getitem__)
-        self.chosen_ = best if held_out.beats(losses[best], losses[_BLEND]) else _BLEND
+        self.chosen_ = held_out.choose(losses, _BLEND)
         return factors[self.chosen_]

@@ -17,7 +17,7 @@ from kinlearn.metric.targets import memberships, read_target
 
 MEMBER_RIDGE = 1e-2  # without it, one near-singular member can outweigh all the others
 _TASK_WORK = 25_000_000  # rows x rows x columns, summed over the members of one task
-_MAX_AUTO_COLUMNS, _MAX_AUTO_MEMBERS = 32, 2000
+_MAX_COLUMNS, _MAX_MEMBERS = 48, 2000  # of automatic sizes
 
 
 class Sizes(NamedTuple):
@@ -105,42 +105,45 @@ class BaggedMMC(LinearMetric):
     def _choose_sizes(
         self, rows: np.ndarray, Y: np.ndarray, groups: Any, rng: np.random.Generator
     ) -> Sizes:
-        width = rows.shape[1]
-        usual = usual_sizes(width)
-        widths = [usual.columns, usual.columns // 2, 2 * usual.columns, 4 * usual.columns]
-        candidates = []
-        for n_rows, n_columns in product(
-            _given_or(self.max_samples, [usual.rows, usual.rows // 2, usual.rows * 2]),
-            _given_or(self.max_features, np.clip(widths, 1, _MAX_AUTO_COLUMNS).tolist()),
-        ):
-            members = _given_or(self.n_estimators, [_enough_members(width, n_columns)])[0]
-            candidates.append(Sizes(max(2, n_rows), min(n_columns, width), members))
+        candidates = self._candidates(rows.shape[1])
         self.candidate_errors_: dict[str, float] = {}
         if "auto" not in (self.n_estimators, self.max_samples, self.max_features):
             return candidates[0]
         held_out, seed = HeldOut(Y, groups, self.scoring, rng), rng.integers(2**31)
         if not held_out.folds:
             return candidates[0]
-
-        def try_sizes(tried: list[Sizes]) -> list[float]:
-            tasks = [(rows, Y, held_out, sizes, seed) for sizes in tried]
-            errors = run_parallel(_held_out_error, tasks, self.n_jobs, "Choosing bag sizes")
-            names = ["{} rows, {} columns, {} bags".format(*sizes) for sizes in tried]
-            self.candidate_errors_.update(zip(names, errors, strict=True))
-            return errors
-
-        candidates = list(dict.fromkeys(candidates))
-        errors = try_sizes(candidates)
-        best, error, previous = candidates[np.argmin(errors)], min(errors), np.inf
-        while self.n_estimators == "auto" and error < previous and best.members < _MAX_AUTO_MEMBERS:
-            best = best._replace(members=2 * best.members)
-            previous, (error,) = error, try_sizes([best])
+        tasks = [(rows, Y, held_out, sizes, seed) for sizes in candidates]
+        found = run_parallel(_held_out_losses, tasks, self.n_jobs, "Choosing bag sizes")
+        losses = dict(zip(candidates, found, strict=True))
+        best = held_out.choose(losses, candidates[0])
+        while self.n_estimators == "auto" and best.members < _MAX_MEMBERS:
+            fewer, best = best, best._replace(members=2 * best.members)
+            losses[best] = _held_out_losses(rows, Y, held_out, best, seed)
+            if held_out.error(losses[best]) >= held_out.error(losses[fewer]):
+                break
+        for sizes, loss in losses.items():
+            self.candidate_errors_["{} rows, {} columns, {} bags".format(*sizes)] = held_out.error(
+                loss
+            )
         return best
+
+    def _candidates(self, width: int) -> list[Sizes]:
+        """Return the sizes that the settings leave open, the usual ones first."""
+        usual, candidates = usual_sizes(width), []
+        widths = [usual.columns, max(1, usual.columns // 2), min(2 * usual.columns, _MAX_COLUMNS)]
+        for n_rows, n_columns in product(
+            _given_or(self.max_samples, [usual.rows, usual.rows // 2, usual.rows * 2]),
+            _given_or(self.max_features, widths),
+        ):
+            n_columns = min(n_columns, width)
+            members = _given_or(self.n_estimators, [_enough_members(width, n_columns)])[0]
+            candidates.append(Sizes(max(2, n_rows), n_columns, members))
+        return list(dict.fromkeys(candidates))
 
 
 def usual_sizes(width: int) -> Sizes:
-    """Sizes that serve most data with this many columns."""
-    columns = min(width, max(2, round(width**0.5)), _MAX_AUTO_COLUMNS)
+    """Return sizes that serve most data with this many columns."""
+    columns = min(width, round(2 * width**0.5), _MAX_COLUMNS // 2)
     return Sizes(100, columns, _enough_members(width, columns))
 
 
@@ -181,12 +184,12 @@ def solve_members(
     return solve_small(class_problem(points, classes, MEMBER_RIDGE))
 
 
-def _held_out_error(
+def _held_out_losses(
     rows: np.ndarray, Y: np.ndarray, held_out: HeldOut, sizes: Sizes, seed: int
-) -> float:
+) -> np.ndarray:
     rng = np.random.default_rng(seed)
     factors = [factorise(bag(rows[train], Y[train], sizes, rng)[0]) for train, _ in held_out.folds]
-    return held_out.error(held_out.losses(rows, factors))
+    return held_out.losses(rows, factors)
 
 
 def _enough_members(width: int, columns: int) -> int:

@@ -25,7 +25,7 @@ def learn_family(
     # Few rows are soon overfitted; many can take more and longer steps.
     schedule = Schedule(
         steps=int(np.clip(n_rows / 25, 60, 200)),
-        sample=int(np.clip(n_rows / 3, 256, 1024)),
+        sample=int(np.clip(n_rows / 6, 256, 1024)),
         rate=float(np.clip(n_rows / 20_000, 0.05, 0.1)),
     )
     found, start = {}, euclidean
@@ -49,7 +49,7 @@ def polish(
     n_rows = len(examples.rows)
     if factor.ndim == 2:
         factor = truncate(factor, examples.rows, rank or _MAX_RANK)
-    schedule = Schedule(min(n_rows // 15, 1500), int(np.clip(n_rows / 4, 256, 2048)), 0.03)
+    schedule = Schedule(min(n_rows // 15, 800), int(np.clip(n_rows / 5, 256, 4096)), 0.03)
     return refine(examples, factor, schedule, rng)
 
 

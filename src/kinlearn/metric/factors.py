@@ -24,14 +24,13 @@ def leading_directions(factor: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray
     """
     Z = project(rows[:: 1 + len(rows) // 10_000], factor)
     if factor.ndim == 1:
-        factor = np.diag(factor)
+        factor, squares = np.diag(factor), np.einsum("ij,ij->j", Z, Z)
     else:
-        rotation = np.linalg.eigh(Z.T @ Z)[1]
+        squares, rotation = np.linalg.eigh(Z.T @ Z)
         rotation *= np.where(Z[0] @ rotation < 0, -1, 1)  # an eigenvector's sign is arbitrary
-        factor, Z = rotation.T @ factor, Z @ rotation
-    variances = np.einsum("ij,ij->j", Z, Z) / len(Z)
-    order = np.argsort(-variances, kind="stable")
-    return factor[order], variances[order]
+        factor = rotation.T @ factor
+    order = np.argsort(-squares, kind="stable")
+    return factor[order], squares[order].clip(0) / len(Z)
 
 
 def truncate(factor: np.ndarray, rows: np.ndarray, rank: int) -> np.ndarray:

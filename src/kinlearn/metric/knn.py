@@ -15,13 +15,12 @@ from kinlearn.core.columns import ColumnEncoder, ReadsColumns
 from kinlearn.core.errors import InputError
 from kinlearn.core.labels import LabelCodec
 from kinlearn.core.scores import label_scores, ratio
-from kinlearn.core.splits import group_codes
 from kinlearn.core.state import Stateful
 from kinlearn.metric.auto import AutoMetric
 from kinlearn.metric.base import LinearMetric, require_count
 from kinlearn.metric.neighbors import NeighborIndex, vote
 from kinlearn.metric.selection import class_weights, row_weights
-from kinlearn.metric.targets import mark_unlabelled, sample_rows
+from kinlearn.metric.targets import mark_unlabelled, read_groups, sample_rows
 from kinlearn.metric.voting import MOST_NEIGHBORS, choose_rule, neighbor_weights
 
 _TUNING_ROWS = 2000
@@ -257,9 +256,7 @@ class MetricKNN(ReadsColumns, Stateful, ClassifierMixin, TransformerMixin, BaseE
     def _tune_vote(self, Y: np.ndarray, groups: Any) -> None:
         """Choose the vote that best predicts each row from the rows outside its group."""
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        rows, units = sample_rows(Y, _TUNING_ROWS, rng), group_codes(groups, len(Y))
-        if not units.any():
-            raise InputError("All rows are in one group, so none can be held out.")
+        rows, units = sample_rows(Y, _TUNING_ROWS, rng), read_groups(groups, len(Y))
         most = min(MOST_NEIGHBORS, len(Y) - np.bincount(units).max())
         distances, found = self._index.query(
             self.references_[rows], most, self.n_jobs, (units[rows], units)

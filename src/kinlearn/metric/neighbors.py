@@ -24,7 +24,7 @@ class NeighborIndex:
         n_rows, width = references.shape
         self._centre = references.mean(axis=0)
         self._rough, self._squares = self._roughen(references)
-        self._tree = KDTree(references) if width < 16 and n_rows > 1000 * 1.5**width else None
+        self._tree = KDTree(references) if width < 16 and n_rows > 200 * 1.5**width else None
 
     def query(
         self,

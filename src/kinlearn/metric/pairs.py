@@ -8,6 +8,7 @@ import numpy as np
 from kinlearn.core.jit import kernel
 from kinlearn.core.parallel import row_chunks
 
+_OVERSHOOT = 0.4
 _STRIP = 512  # partners per pass: their coordinates and gradients stay in the nearest cache
 
 
@@ -76,6 +77,8 @@ def _ascend(
             if objective - previous <= tol * objective or step == max_iter:
                 break
             previous, squares = objective, 0.0
+            # The gradient's length is about the objective. Going past it speeds up the last steps.
+            overshoot = np.float32(_OVERSHOOT * objective if step > 2 else 0)
             for c in range(n_columns):
                 for k in range(rank):
                     if diagonal and L[p, k, c] == 0:
@@ -83,7 +86,7 @@ def _ascend(
                     slope = np.float32(0)
                     for i in range(n):
                         slope += pull[k, i] * X[p, c, i]
-                    L[p, k, c] = slope
+                    L[p, k, c] = slope = slope - overshoot * L[p, k, c]
                     squares += np.float64(slope) ** 2
             shrink = 1 / np.sqrt(squares + 1e-60)
             for k in range(rank):

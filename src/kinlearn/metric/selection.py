@@ -1,18 +1,22 @@
 """Comparing metrics by their 3-NN error on held-out rows."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from kinlearn.core.errors import require_choice
-from kinlearn.core.splits import assign_folds, group_codes
+from kinlearn.core.splits import assign_folds
 from kinlearn.metric.factors import project
 from kinlearn.metric.neighbors import NeighborIndex, vote
+from kinlearn.metric.targets import read_groups
+
+Name = TypeVar("Name")
 
 N_FOLDS = 5
-_ENOUGH_ROWS = 590  # held out, after which no further fold is used; unless groups are fewer
+# No further fold is used once this many rows are held out, unless there are fewer groups than that.
+_ENOUGH_ROWS = 590
 _MAX_HELD_OUT, _MAX_REFERENCES = 2000, 15_000  # per fold
 _SKEW = 4  # classes are skewed if the largest is this many times the smallest
 _MIN_CLASS_ROWS = 10  # a smaller class is weighted as if it had this many, or it would decide alone
@@ -30,13 +34,12 @@ class HeldOut:
     """
 
     def __init__(self, Y: np.ndarray, groups: Any, scoring: str, rng: np.random.Generator) -> None:
+        groups = read_groups(groups, len(Y))
         numbers = assign_folds(Y, N_FOLDS, groups, rng)
         order = rng.permutation(len(Y))
         self.folds: list[tuple[np.ndarray, np.ndarray]] = []
         self.rows = np.empty(0, dtype=int)
-        enough = (
-            _ENOUGH_ROWS if len(np.unique(group_codes(groups, len(Y)))) > _ENOUGH_ROWS else np.inf
-        )
+        enough = _ENOUGH_ROWS if len(np.unique(groups)) > _ENOUGH_ROWS else np.inf
         for number in range(numbers.max() + 1):
             train = order[numbers[order] != number][:_MAX_REFERENCES]
             test = order[numbers[order] == number][:_MAX_HELD_OUT]
@@ -75,12 +78,13 @@ class HeldOut:
         """Return the weighted mean of `losses`."""
         return float(self._weights @ losses)
 
-    def beats(self, challenger: np.ndarray, holder: np.ndarray) -> bool:
-        """Tell whether one metric's losses are lower than another's by over a standard error."""
-        gains = holder - challenger
+    def choose(self, losses: dict[Name, np.ndarray], default: Name) -> Name:
+        """Return the candidate of least error if it beats `default` by over a standard error."""
+        best = min(losses, key=lambda name: self.error(losses[name]))
+        gains = losses[default] - losses[best]
         gain = self.error(gains)
         # The margin denies a win by one row, which is just about one standard error.
-        return bool(gain > 1.05 * np.linalg.norm(self._weights * (gains - gain)))
+        return best if gain > 1.05 * np.linalg.norm(self._weights * (gains - gain)) else default
 
 
 def class_weights(Y: np.ndarray, scoring: str) -> np.ndarray:

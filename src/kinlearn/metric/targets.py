@@ -6,6 +6,7 @@ import numpy as np
 
 from kinlearn.core.errors import InputError
 from kinlearn.core.labels import LabelCodec
+from kinlearn.core.splits import group_codes
 
 
 def read_target(y: Any, n_rows: int) -> np.ndarray:
@@ -18,6 +19,14 @@ def read_target(y: Any, n_rows: int) -> np.ndarray:
     Y = mark_unlabelled(Y)
     counts = Y.sum(axis=0)
     return Y.take(np.argsort(counts, kind="stable")[np.count_nonzero(counts == 0) :], axis=1)
+
+
+def read_groups(groups: Any, n_rows: int) -> np.ndarray:
+    """Number the groups from 0; without groups, each row is its own."""
+    codes = group_codes(groups, n_rows)
+    if not codes.any():
+        raise InputError("All rows are in one group, so none can be held out.")
+    return codes
 
 
 def mark_unlabelled(Y: np.ndarray) -> np.ndarray:

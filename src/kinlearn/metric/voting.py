@@ -40,7 +40,6 @@ def choose_rule(
         )
         return weights @ ((shares - true) ** 2).sum(axis=1)
 
-    counts = [k for k in _COUNTS if k <= found.shape[1]]
-    return min(
-        (Rule(k, power) for k in counts for power in _POWERS), key=brier_score, default=Rule(1, 0)
-    )
+    rules = [Rule(k, power) for k in _COUNTS if k <= found.shape[1] for power in _POWERS]
+    # Fewer neighbours are found sooner, so each doubling of them must gain about 0.35%.
+    return min(rules, key=lambda rule: brier_score(rule) * rule.k**0.005)

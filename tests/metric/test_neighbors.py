@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from kinlearn.metric import neighbors
+from kinlearn.metric.neighbors import NeighborIndex
+
+
+@pytest.mark.parametrize("apart", [0, 1e6], ids=["one cloud", "clouds too far apart for float32"])
+@pytest.mark.parametrize(("n_rows", "width"), [(9, 3), (2500, 2), (2500, 20)])
+def test_search_is_exact(n_rows, width, apart, monkeypatch):
+    monkeypatch.setattr(neighbors, "_TASK_PAIRS", 1)
+    rng = np.random.default_rng(0)
+    references, queries = (
+        rng.standard_normal((n, width)) + apart * (np.arange(n) % 2)[:, None] for n in (n_rows, 300)
+    )
+    distances, found = NeighborIndex(references).query(queries, 4, n_jobs=2)
+    expected = cdist(queries, references)
+    np.testing.assert_array_equal(found, expected.argsort(axis=1)[:, :4])
+    np.testing.assert_allclose(distances, np.sort(expected)[:, :4])
+
+
+def test_a_query_skips_its_own_group():
+    rows, groups = np.random.default_rng(0).standard_normal((700, 2)), np.arange(700) % 3
+    found = NeighborIndex(rows).query(rows, 5, groups=(groups, groups))[1]
+    expected = np.where(groups[:, None] == groups, np.inf, cdist(rows, rows))
+    np.testing.assert_array_equal(found, expected.argsort(axis=1)[:, :5])
