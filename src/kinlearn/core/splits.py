@@ -46,16 +46,20 @@ def group_codes(groups: Any, n_rows: int) -> np.ndarray:
 
 def group_repeats(X: Any, groups: Any = None) -> np.ndarray:
     """Return group codes in which identical rows of `X` also share a group."""
-    n_rows = X.shape[0]
     probe = np.random.default_rng(0).random(X.shape[1], dtype=np.float32)
     if sparse.issparse(X):
         # Two probes, since single precision alone would join some unequal rows of a large corpus.
         prints = X @ probe + 1j * (X @ probe[::-1])
     else:
         prints = pd.util.hash_pandas_object(pd.DataFrame(X), index=False).to_numpy()
-    ends = (group_codes(groups, n_rows), n_rows + pd.factorize(prints)[0])
-    links = sparse.coo_array((np.ones(n_rows), ends), shape=(2 * n_rows, 2 * n_rows))
-    return pd.factorize(connected_components(links, directed=False)[1][ends[0]])[0]
+    return join_groups(group_codes(groups, X.shape[0]), pd.factorize(prints)[0])
+
+
+def join_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return group codes in which rows are together if either set of codes links them."""
+    n_rows = len(first)
+    links = sparse.coo_array((np.ones(n_rows), (first, n_rows + second)), shape=(2 * n_rows,) * 2)
+    return pd.factorize(connected_components(links, directed=False)[1][first])[0]
 
 
 def _rarity_ranks(counts: np.ndarray) -> np.ndarray:

@@ -48,7 +48,7 @@ def find_terms(texts: Sequence[str]) -> Terms:
     texts = [unicodedata.normalize("NFKC", text) for text in texts]
     codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), dtype=np.uint32)
     ends = np.cumsum([0, *map(len, texts)])
-    hashes = np.empty(4 * len(codes), dtype=np.int64)  # no character yields more than four terms
+    hashes = np.empty(5 * len(codes), dtype=np.int64)  # no character yields more than five terms
     bounds = np.zeros_like(ends)
     _scan(codes, ends, *_character_tables(), hashes, bounds)
     return Terms(hashes[: bounds[-1]], bounds)
@@ -116,6 +116,9 @@ def _scan(
                 hashes[n] = _term(pair, PHRASE)
                 n += 1
             unspaced_run = unspaced_run + 1 if role == _UNSPACED else 0
+            if unspaced_run >= 2 and n_tokens < 2 * _LEAD_TOKENS:  # a word is about two characters
+                hashes[n] = _term(pair, LEAD)
+                n += 1
             if unspaced_run >= 3:
                 hashes[n] = _term(
                     ((last_pair ^ (last_pair >> 31)) * _PRIME ^ word) * _PRIME, PHRASE

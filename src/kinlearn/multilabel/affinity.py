@@ -41,7 +41,7 @@ def network_affinity(
     """Train one network per label, and compare how they represent the same held-out rows."""
     rng = np.random.default_rng(seed)
     probe = rng.permutation(np.flatnonzero(examples.folds == 0))[:_PROBE_ROWS]
-    seeds = rng.choice(2**31, size=examples.Y.shape[1]).tolist()
+    seeds = np.random.SeedSequence(seed).generate_state(examples.Y.shape[1]).tolist()
     shared = (examples.X, examples.Y, replace(examples, X=None), probe, widths, device)
     tasks = [(*shared, label, own_seed) for label, own_seed in enumerate(seeds)]
     ranks = run_parallel(_train_one_label, tasks, n_jobs, "Per-label networks")

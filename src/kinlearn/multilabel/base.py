@@ -10,7 +10,7 @@ from kinlearn.core.state import Stateful
 from kinlearn.multilabel.examples import Examples
 from kinlearn.multilabel.forest import ForestModels
 from kinlearn.multilabel.kernel_ridge import KernelModels
-from kinlearn.multilabel.linear import LinearModels
+from kinlearn.multilabel.linear import RECIPES, LinearModels
 
 _MOST_FOREST_COLUMNS = 5000
 _LEAST_KERNEL_DENSITY = 0.1
@@ -69,7 +69,7 @@ def best_rival(logits: np.ndarray) -> Any:
 
 def _suitable_models(examples: Examples) -> list[Any]:
     models: list[Any] = [LinearModels()]
-    if examples.n_table and examples.n_folds > 1:
+    if examples.n_table and not examples.scant:
         if (examples.X[:, : examples.n_table] != 0).mean() >= _LEAST_KERNEL_DENSITY:
             models.append(KernelModels())
         if examples.n_table <= _MOST_FOREST_COLUMNS:
@@ -99,9 +99,9 @@ def _fit_mix(
     terms = np.vstack([views[:, rows, labels], np.ones(len(rows))])
     design = (terms[:, None] * ends[:, labels]).reshape(-1, len(rows))
 
-    # With next to no data, the mix falls back on an SVM's usual slope.
+    # With little data, the mix falls back on the SVMs' usual slope.
     prior = np.zeros((len(terms), 2))
-    prior[0] = 3
+    prior[: len(RECIPES)] = 2
     scale = weights @ truth + 1
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
@@ -112,5 +112,5 @@ def _fit_mix(
 
     bounds = [(0, None)] * (2 * len(views)) + [(None, None)] * 2
     fitted = minimize(loss, prior.ravel(), jac=True, bounds=bounds, options={"ftol": 1e-6})
-    per_label = (fitted.x.reshape(-1, 2) @ ends).astype(np.float32)
+    per_label = ((prior if examples.scant else fitted.x.reshape(-1, 2)) @ ends).astype(np.float32)
     return per_label[:-1], per_label[-1]

@@ -342,7 +342,7 @@ class BranchedClassifier(ReadsColumns, Stateful, ClassifierMixin, BaseEstimator)
 
     def _tune_decisions(self, examples: Examples, rows: np.ndarray, P: np.ndarray) -> None:
         rules = DecisionRules(self.optimize, examples.exclusive)
-        self.decision_ = rules.fit(examples.Y, rows, P, examples.weights)
+        self.decision_ = rules.fit(examples.Y, rows, P, examples.weights, not examples.scant)
         self.held_out_ = examples.places[rows], rules.decide(P), P
         self.held_out_scores_ = {
             measure: label_scores(examples.Y[rows], rules.decide(P, measure))[measure]

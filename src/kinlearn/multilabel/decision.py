@@ -39,13 +39,23 @@ class DecisionRules(Stateful):
         self.optimize = optimize
         self.exclusive = exclusive
 
-    def fit(self, Y: np.ndarray, held_out: np.ndarray, P: np.ndarray, weights: np.ndarray) -> Self:
+    def fit(
+        self,
+        Y: np.ndarray,
+        held_out: np.ndarray,
+        P: np.ndarray,
+        weights: np.ndarray,
+        tune: bool = True,
+    ) -> Self:
         """Tune on the probabilities `P` of the rows `held_out` of the training labels `Y`."""
         self.needs_label_ = bool(Y.any(axis=1).all())
-        self.sets_ = _common_sets(Y)
         step = 1 + len(held_out) // _MOST_TUNING_ROWS
         P, truth, weights = P[::step], Y[held_out[::step]], weights[held_out[::step]]
         self.precisions_ = _precision_ladder(P, truth, weights)
+        self.cutoffs_ = {measure: np.full(Y.shape[1], 0.5) for measure in MEASURES}
+        self.sets_, self.bonuses_ = Y[:0], np.zeros(1)
+        if self.exclusive or not tune:
+            return self
 
         # Scoring against the mean of truth and probability steadies a rule when rows are few.
         expected = (truth + P) / 2 * weights[:, None]
@@ -55,11 +65,9 @@ class DecisionRules(Stateful):
         each = [_best_f1(p, e, weights, e.sum()) for p, e in zip(P.T, expected.T, strict=True)]
         # With calibrated probabilities, the best cut-off for F1 is half the best F1. One label's
         # best F1 is a maximum over few rows and so too high, hence a little under half.
-        self.cutoffs_ = {
-            "micro_f1": np.full(Y.shape[1], max(pooled / 2, 0.05)),
-            "macro_f1": (np.array(each) * 0.43).clip(0.04),
-            "exact_match": np.full(Y.shape[1], 0.5),
-        }
+        self.cutoffs_["micro_f1"][:] = max(pooled / 2, 0.05)
+        self.cutoffs_["macro_f1"][:] = (np.array(each) * 0.43).clip(0.04)
+        self.sets_ = _common_sets(Y)
         self.bonuses_ = _set_bonuses(self.sets_, P, truth, weights)
         return self
 

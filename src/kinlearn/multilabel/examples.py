@@ -7,10 +7,11 @@ import numpy as np
 
 from kinlearn.core.errors import InputError
 from kinlearn.core.memory import require_memory
-from kinlearn.core.splits import assign_folds, group_codes, group_repeats
+from kinlearn.core.splits import assign_folds, group_codes, group_repeats, join_groups
 
 LABEL_BLOCK = 128  # labels whose linear models are solved together, to bound memory
 _FOLDS = 5
+_FEWEST_ROWS_TO_TUNE = 30
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Examples:
     folds: np.ndarray  # 0, 1, ...; related rows share a fold
     n_table: int  # how many leading features are not text terms
     exclusive: bool  # whether each row has exactly one class
+    scant: bool  # too few distinct rows for held-out ones to say anything: tune nothing on them
     places: np.ndarray  # each row's position in the caller's data
     shortcuts: np.ndarray | None = None  # rows x terms x labels that bypass the hidden layers
 
@@ -54,13 +56,15 @@ def gather_examples(
         raise InputError(f"Training holds some rows out, so it needs more than {what}.")
     # A repeated text is a copy, and must not vouch for itself. But where a table has few distinct
     # rows, new rows will repeat them too.
-    joined = group_repeats(X, units)
-    if joined.any() and (n_table < X.shape[1] or joined.max() > units.max() / 4):
-        units = joined
+    repeats = group_repeats(X)
+    n_distinct = len(Y)
+    if n_table < X.shape[1] or repeats.max() > len(Y) / 4:
+        n_distinct, joined = repeats.max() + 1, join_groups(units, repeats)
+        units = joined if joined.any() else units
     folds = assign_folds(Y, _FOLDS, units, np.random.default_rng(seed))
-    return Examples(
-        X, Y, (weights / weights.mean()).astype(np.float32), folds, n_table, exclusive, kept
-    )
+    weights = (weights / weights.mean()).astype(np.float32)
+    scant = bool(n_distinct < _FEWEST_ROWS_TO_TUNE)
+    return Examples(X, Y, weights, folds, n_table, exclusive, scant, kept)
 
 
 def _check_memory(n_rows: int, n_features: int, n_labels: int) -> None:

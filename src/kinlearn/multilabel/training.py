@@ -74,7 +74,9 @@ def train(
     history: dict[str, list[float]] = {"train": [], "held_out": []}
     best, best_round, best_loss = trainer.snapshot(), -1, trainer.held_out_loss(checked)
     rate = schedule.learning_rate
-    for round_number in track(range(schedule.max_rounds), "Network" if finish else None):
+    # With scant rows the base models are better left as they are.
+    n_rounds = 0 if examples.scant and examples.shortcuts is not None else schedule.max_rounds
+    for round_number in track(range(n_rounds), "Network" if finish else None):
         history["train"].append(trainer.run(steps, rate, hold_out=True))
         history["held_out"].append(loss := trainer.held_out_loss(checked))
         if not np.isfinite([loss, history["train"][-1]]).all():
