@@ -9,7 +9,6 @@ from kinlearn.core.errors import InputError
 from kinlearn.core.memory import require_memory
 from kinlearn.core.splits import assign_folds, group_codes, group_repeats, join_groups
 
-LABEL_BLOCK = 128  # labels whose linear models are solved together, to bound memory
 _FOLDS = 5
 _FEWEST_ROWS_TO_TUNE = 30
 
@@ -69,7 +68,7 @@ def gather_examples(
 
 def _check_memory(n_rows: int, n_features: int, n_labels: int) -> None:
     scores, affinities = 70 * n_rows * n_labels, 100 * n_labels**2
-    weights = 4 * n_features * (n_labels + 8 * min(n_labels, LABEL_BLOCK))
+    weights = 4 * n_features * (n_labels + 500)  # the model, and the solver's working copies
     advice = f"Use fewer rows or labels: there are {n_rows:,} and {n_labels:,}."
     require_memory(scores + affinities + weights, advice)
 

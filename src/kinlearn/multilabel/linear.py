@@ -1,15 +1,16 @@
 """Linear base models: SVMs in which each label leans on the features that go with it."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from kinlearn.core.jit import kernel
 from kinlearn.core.parallel import row_chunks, run_parallel
 from kinlearn.core.state import Stateful
-from kinlearn.multilabel.examples import LABEL_BLOCK, Examples
+from kinlearn.multilabel.examples import Examples
+from kinlearn.multilabel.lanes import LANES
 from kinlearn.multilabel.svm import fit_svms
 
 _NEGLIGIBLE = 0.1  # logits per unit of feature; smaller weights are not stored
@@ -22,11 +23,11 @@ class Recipe(NamedTuple):
     balance: float  # a positive row costs (negatives / positives) ** balance times more
     smoothing: float  # imaginary rows that pull a feature's odds towards the label's own
     floor: float  # the emphasis of a feature that says nothing about the label
-    against: float  # how much a feature that speaks against the label is emphasised
+    against: bool  # whether a feature that speaks against the label is emphasised
 
 
 # The first suits clean labels and rare ones, the second noisy labels and common ones.
-RECIPES = (Recipe(0.35, 0.4, 200, 0.7, 0.0), Recipe(0.16, -0.1, 3, 0.05, 1.0))
+RECIPES = (Recipe(0.35, 0.4, 200, 0.7, False), Recipe(0.16, -0.1, 3, 0.05, True))
 
 
 class LinearModels(Stateful):
@@ -36,25 +37,27 @@ class LinearModels(Stateful):
 
     def cross_fit(self, examples: Examples, seed: int, n_jobs: int | None) -> np.ndarray:
         """Return views x rows x labels scores, each from models that did not see the row."""
-        X, blocks = sparse.csr_array(examples.X), _label_blocks(examples)
-        jobs = [(fold, block) for fold in range(examples.n_folds) for block in blocks]
-        tasks = [
-            (X, examples.Y, block, examples.outside(fold), examples.folds == fold, seed)
-            for fold, block in jobs
-        ]
-        views = np.empty((len(RECIPES), *examples.Y.shape), dtype=np.float32)
+        X, Y, blocks = sparse.csr_array(examples.X), examples.Y, _label_blocks(examples)
+        held_out = [np.flatnonzero(examples.folds == fold) for fold in range(examples.n_folds)]
+        seen = [_Rows.of(X, examples.outside(fold)) for fold in range(examples.n_folds)]
+        jobs = [(fold, labels) for labels in blocks for fold in range(examples.n_folds)]
+        tasks = [(X, Y, labels, seen[fold], held_out[fold], seed) for fold, labels in jobs]
+        views = np.empty((len(RECIPES), *Y.shape), dtype=np.float32)
         results = run_parallel(_score_fold, tasks, n_jobs, "Per-label models")
-        for (fold, block), scores in zip(jobs, results, strict=True):
-            views[:, examples.folds == fold, block] = scores
+        for (fold, labels), scores in zip(jobs, results, strict=True):
+            views[:, held_out[fold][:, None], labels] = scores
         return views
 
     def finish(self, examples: Examples, mix: np.ndarray, seed: int, n_jobs: int | None) -> None:
         """Fit on every row, and merge the views with the views x labels weights `mix`."""
         X, blocks = sparse.csr_array(examples.X), _label_blocks(examples)
-        tasks = [(X, examples.Y, block, examples.weights, mix, seed) for block in blocks]
-        weights, intercepts = zip(*run_parallel(_fit_mixed, tasks, n_jobs), strict=True)
-        self.weights_ = sparse.hstack(weights, format="csr")
-        self.intercepts_ = np.concatenate(intercepts)
+        seen = _Rows.of(X, examples.weights)
+        tasks = [(X, examples.Y, labels, seen, mix, seed) for labels in blocks]
+        results = run_parallel(_fit_mixed, tasks, n_jobs, "Final per-label models")
+        weights, intercepts = zip(*results, strict=True)
+        order = np.argsort(np.concatenate(blocks))
+        self.weights_ = sparse.hstack(weights, format="csr")[:, order]
+        self.intercepts_ = np.concatenate(intercepts)[order]
 
     def scores(self, X: Any) -> np.ndarray:
         """Return rows x labels scores."""
@@ -65,58 +68,58 @@ class LinearModels(Stateful):
         return self.weights_.toarray()
 
 
-def _label_blocks(examples: Examples) -> list[slice]:
-    return row_chunks(examples.Y.shape[1], LABEL_BLOCK)
+@dataclass(frozen=True)
+class _Rows:
+    """The rows that a fit may see."""
+
+    weights: np.ndarray
+    totals: np.ndarray  # the weight of the rows that have each feature
+
+    @classmethod
+    def of(cls, X: sparse.csr_array, weights: np.ndarray) -> "_Rows":
+        return cls(weights, weights @ _presence(X))
+
+
+def _label_blocks(examples: Examples) -> list[np.ndarray]:
+    """Labels to solve together, by frequency: a block of rare ones skips most rows."""
+    order = np.argsort(-examples.Y.sum(axis=0), kind="stable")
+    return [order[part] for part in row_chunks(len(order), LANES // len(RECIPES))]
 
 
 def _score_fold(
-    X: Any, Y: np.ndarray, block: slice, weights: np.ndarray, held_out: np.ndarray, seed: int
+    X: Any, Y: np.ndarray, labels: np.ndarray, seen: _Rows, held_out: np.ndarray, seed: int
 ) -> np.ndarray:
-    rows = X[held_out]
-    return np.stack([rows @ w + b for w, b in _fit_recipes(X, Y[:, block], weights, seed)])
+    weights, intercepts = _fit_recipes(X, Y[:, labels], seen, seed)
+    return np.stack(np.hsplit(X[held_out] @ weights + intercepts, len(RECIPES)))
 
 
 def _fit_mixed(
-    X: Any, Y: np.ndarray, block: slice, weights: np.ndarray, mix: np.ndarray, seed: int
-) -> tuple[sparse.csr_array, Any]:
-    fits = list(zip(_fit_recipes(X, Y[:, block], weights, seed), mix[:, block], strict=True))
-    merged: Any = sum(w * share for (w, _), share in fits)
-    merged[np.abs(merged) < _NEGLIGIBLE] = 0
-    return sparse.csr_array(merged), sum(b * share for (_, b), share in fits)
+    X: Any, Y: np.ndarray, labels: np.ndarray, seen: _Rows, mix: np.ndarray, seed: int
+) -> tuple[sparse.csr_array, np.ndarray]:
+    weights, intercepts = _fit_recipes(X, Y[:, labels], seen, seed)
+    merger = np.vstack([np.diag(shares) for shares in mix[:, labels]])
+    merged = weights @ merger
+    return sparse.csr_array(merged * (np.abs(merged) >= _NEGLIGIBLE)), intercepts @ merger
 
 
-def _fit_recipes(
-    X: sparse.csr_array, Y: np.ndarray, weights: np.ndarray, seed: int
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    present = sparse.csr_array(((X.data > 0).astype(np.float32), X.indices, X.indptr), X.shape)
-    positives = sparse.csr_array(Y * weights[:, None])
-    together = (positives.T.tocsr() @ present).T.toarray(order="C")  # features x labels
-    totals = weights @ present
-    rates = (positives.sum(axis=0) + 0.5) / (weights.sum() + 1)
-    emphasis = np.empty_like(together)
-    fits = []
-    for cost, balance, smoothing, floor, against in RECIPES:
-        _emphasise(together, totals, rates, smoothing, floor, against, emphasis)
-        costs = np.where(Y, (1 / rates - 1) ** balance, 1) * (cost * weights[:, None])
-        fits.append(fit_svms(X, Y, costs, emphasis, seed))
-    return fits
+def _fit_recipes(X: Any, Y: np.ndarray, seen: _Rows, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return weights and intercepts with one column per recipe and label."""
+    rows = np.flatnonzero(Y.any(axis=1) & (seen.weights > 0))
+    positives = sparse.csr_array(Y[rows].T * seen.weights[rows])
+    hits = (positives @ _presence(X[rows])).toarray()  # labels x features
+    rates = (positives.sum(axis=1) + 0.5) / (seen.weights.sum() + 1)
+    # Rows with the feature, as if the label were on in all rows, and as if it were off in all.
+    on, off = hits / rates[:, None], (seen.totals - hits).clip(0) / (1 - rates[:, None])
+    emphasis, costs = [], []
+    for recipe in RECIPES:
+        log_odds = np.log((on + recipe.smoothing) / (off + recipe.smoothing))
+        emphasis.append(recipe.floor + (log_odds if recipe.against else log_odds.clip(0)) ** 2)
+        costs.append(recipe.cost * np.where(Y, (1 / rates - 1) ** recipe.balance, 1))
+    row_costs = np.hstack(costs) * seen.weights[:, None]
+    # The mix absorbs what a few passes leave unconverged; small data can afford more of them.
+    epochs = int(np.clip(8e6 / (X.nnz + 1), 3, 8))
+    return fit_svms(X, np.tile(Y, len(RECIPES)), row_costs, np.vstack(emphasis).T, seed, epochs)
 
 
-@kernel
-def _emphasise(
-    together: np.ndarray,
-    totals: np.ndarray,
-    rates: np.ndarray,
-    smoothing: float,
-    floor: float,
-    against: float,
-    emphasis: np.ndarray,
-) -> None:
-    """Set emphasis to floor + (log odds ratio of the label, given the feature) squared."""
-    for feature in range(len(totals)):
-        for label in range(len(rates)):
-            rate, hits = rates[label], together[feature, label]
-            misses = max(totals[feature] - hits, 0)
-            odds = (hits / rate + smoothing) / (misses / (1 - rate) + smoothing)
-            weight = 1 if odds > 1 else against
-            emphasis[feature, label] = floor + (weight * np.log(odds) ** 2 if weight else 0)
+def _presence(X: sparse.csr_array) -> sparse.csr_array:
+    return sparse.csr_array(((X.data > 0).astype(np.float32), X.indices, X.indptr), X.shape)

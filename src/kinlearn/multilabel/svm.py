@@ -1,10 +1,12 @@
-"""One linear SVM per label, all solved in the same pass over sparse rows."""
+"""Many linear SVMs, solved in the same pass over sparse rows."""
 
 import numpy as np
 from scipy import sparse
 
 from kinlearn.core.jit import kernel
+from kinlearn.multilabel.lanes import LANES, add_product, zero_lanes
 
+_SCORES, _PUSHES, _ONES = range(3)  # the kernel's scratch rows
 _BIAS_ENERGY = 0.1  # the intercept is the weight of a constant feature with this square
 
 
@@ -14,10 +16,10 @@ def fit_svms(
     costs: np.ndarray,
     emphasis: np.ndarray,
     seed: int,
-    max_epochs: int = 5,
+    max_epochs: int,
     tolerance: float = 0.02,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Minimise ``sum_f w_f^2 / (2 e_f) + sum_i c_i max(0, 1 - y_i (w.x_i + b))^2`` per label.
+    """Minimise ``sum_f w_f^2 / (2 e_f) + sum_i c_i max(0, 1 - y_i (w.x_i + b))^2`` for each column.
 
     The method is dual coordinate descent (Hsieh et al., 2008).
 
@@ -25,9 +27,10 @@ def fit_svms(
     ----------
     X : float32 CSR of shape (n_rows, n_features)
     Y : boolean ndarray of shape (n_rows, n_labels)
+        At most `LANES` labels.
     costs : float32 ndarray of shape (n_rows, n_labels)
         c above; rows that cost nothing are left out.
-    emphasis : float32 ndarray of shape (n_features, n_labels)
+    emphasis : ndarray of shape (n_features, n_labels)
         e above: how freely each label may use each feature.
 
     Returns
@@ -35,22 +38,21 @@ def fit_svms(
     weights : ndarray of shape (n_features, n_labels)
     intercepts : ndarray of shape (n_labels,)
     """
-    weights = np.zeros(emphasis.shape, dtype=np.float32)
-    intercepts, scores = np.zeros((2, Y.shape[1]), dtype=np.float32)
-    duals, curvatures = np.zeros((2, *Y.shape), dtype=np.float32)
-    # Unsigned indices spare the kernel its check for negative ones.
-    rows = (
-        X.data,
-        X.indices.astype(np.int32, copy=False).view(np.uint32),
-        X.indptr.astype(np.uint64),
-    )
-    problem = (np.ascontiguousarray(Y), costs, emphasis, tolerance)
+    n_labels = Y.shape[1]
+    weights, wide_emphasis = zero_lanes(X.shape[1]), zero_lanes(X.shape[1])
+    wide_emphasis[:, :n_labels] = emphasis
+    intercepts = np.zeros(n_labels, dtype=np.float32)
+    duals, curvatures = zero_lanes(len(Y)), zero_lanes(len(Y))
+    scratch = zero_lanes(3)
+    scratch[_ONES] = 1
+    rows = (X.data, X.indices, X.indptr)
+    problem = (np.ascontiguousarray(Y), np.ascontiguousarray(costs), wide_emphasis, tolerance)
     used, rng = np.flatnonzero(costs.any(axis=1)), np.random.default_rng(seed)
     for _ in range(max_epochs):
         order = rng.permutation(used)
-        if not _sweep(order, *rows, *problem, weights, intercepts, duals, curvatures, scores):
+        if not _sweep(order, *rows, *problem, weights, intercepts, duals, curvatures, scratch):
             break
-    return weights, intercepts
+    return weights[:, :n_labels], intercepts
 
 
 @kernel
@@ -67,35 +69,37 @@ def _sweep(
     intercepts: np.ndarray,
     duals: np.ndarray,
     curvatures: np.ndarray,
-    scores: np.ndarray,
+    scratch: np.ndarray,
 ) -> bool:
     """Visit each row once; return whether anything moved."""
     moved = False
     for row in order:
-        entries = range(indptr[row], indptr[row + 1])
-        for label in range(len(scores)):
-            scores[label] = intercepts[label]
+        # Unsigned positions spare every read a check for negative ones.
+        entries = range(np.uint64(indptr[row]), np.uint64(indptr[row + 1]))
+        for lane in range(LANES):
+            scratch[_SCORES, lane] = scratch[_PUSHES, lane] = 0
         for at in entries:
-            value, feature = values[at], features[at]
-            for label in range(len(scores)):
-                scores[label] += value * weights[feature, label]
-        # Most labels are far from most rows, and need no update.
-        for label in range(len(scores)):
+            add_product(scratch, _SCORES, values[at], weights, features[at], scratch, _ONES)
+        needed = False  # rare labels are far from most rows, and need no update
+        for label in range(len(intercepts)):
             sign = 1 if Y[row, label] else -1
             softness = 0.5 / costs[row, label]
-            slope = sign * scores[label] - 1 + softness * duals[row, label]
+            margin = sign * (scratch[_SCORES, label] + intercepts[label])
+            slope = margin - 1 + softness * duals[row, label]
             if abs(slope) < tolerance or (slope > 0 and duals[row, label] == 0):
                 continue
-            if curvatures[row, label] == 0:
-                curvature = softness + _BIAS_ENERGY
+            if curvatures[row, 0] == 0:
                 for at in entries:
-                    curvature += values[at] * values[at] * emphasis[features[at], label]
-                curvatures[row, label] = curvature
-            step = max(-slope / curvatures[row, label], -duals[row, label])
+                    square = values[at] * values[at]
+                    add_product(curvatures, row, square, emphasis, features[at], scratch, _ONES)
+            curvature = curvatures[row, label] + _BIAS_ENERGY + softness
+            step = max(-slope / curvature, -duals[row, label])
             duals[row, label] += step
-            push = np.float32(step * sign)
-            intercepts[label] += push * _BIAS_ENERGY
+            scratch[_PUSHES, label] = step * sign
+            intercepts[label] += step * sign * _BIAS_ENERGY
+            needed = moved = True
+        if needed:
             for at in entries:
-                weights[features[at], label] += push * values[at] * emphasis[features[at], label]
-            moved = True
+                feature = features[at]
+                add_product(weights, feature, values[at], emphasis, feature, scratch, _PUSHES)
     return moved

@@ -17,6 +17,7 @@ from kinlearn.multilabel.network import Backend, BranchedNetwork, forward
 
 TORCH = Backend(torch.relu, lambda x, index: x.index_select(0, index))
 _MOST_CHECKED_ROWS = 5000
+_LEAST_GAIN = 5e-4  # a smaller relative fall in the held-out loss is no progress
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Schedule:
     round_steps: tuple[int, int]  # a round is an epoch, held within these numbers of steps
 
 
-STACKED = Schedule(6e-3, 0.5, 256, max_rounds=20, patience=2, round_steps=(10, 100))
+STACKED = Schedule(1e-2, 0.4, 512, max_rounds=20, patience=2, round_steps=(12, 50))
 PLAIN = Schedule(3e-3, 0.01, 128, max_rounds=60, patience=3, round_steps=(30, 400))
 PER_LABEL = Schedule(3e-3, 0.01, 256, max_rounds=8, patience=1, round_steps=(20, 40))
 
@@ -84,7 +85,7 @@ def train(
                 f"Training diverged in round {round_number + 1}: the loss is no longer finite. "
                 f"Lower learning_rate (now {schedule.learning_rate:g})."
             )
-        if loss < best_loss:
+        if loss < best_loss * (1 - _LEAST_GAIN):
             best, best_round, best_loss = trainer.snapshot(), round_number, loss
         elif round_number - best_round >= schedule.patience:
             break
