@@ -69,5 +69,5 @@ def three_nn_error(metric, part):
 
 def mean_and_error(values):
     """Format a mean with its standard error."""
-    spread = f" ± {np.std(values, ddof=1) / len(values) ** 0.5:.3f}" if len(values) > 1 else ""
-    return f"{np.mean(values):.3f}{spread}"
+    spread = f" ± {np.std(values, ddof=1) / len(values) ** 0.5:.4f}" if len(values) > 1 else ""
+    return f"{np.mean(values):.4f}{spread}"

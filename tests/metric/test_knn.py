@@ -85,16 +85,20 @@ def test_explanations_name_the_voters_and_the_deciding_column(blobs):
         assert line.neighbors == [row for row in near if y[20 + row] == line.label]
 
 
-def test_text_numbers_and_categories_in_one_frame():
+@pytest.mark.parametrize("n_words", [6, 3000], ids=["narrow", "wide"])
+def test_text_numbers_and_categories_in_one_frame(n_words):
     rng = np.random.default_rng(0)
     y = np.arange(160) % 4
+    words = ["".join(letters) for letters in rng.choice(list("abcdefghij"), (n_words, 5))]
+    topics = ["red apple pie " * 9, "blue sky above " * 9]
     frame = pd.DataFrame(
         {
-            "text": [f"{('red apple', 'blue sky')[c % 2]} {rng.choice(list('abcdef'))}" for c in y],
-            "size": y // 2 + 0.1 * rng.standard_normal(160),
+            "text": [topics[c % 2] + " ".join(rng.choice(words, 20)) for c in y],
+            "size": 1e6 + 1e-3 * (y // 2 + 0.1 * rng.standard_normal(160)),
             "shop": rng.choice(["north", "south"], 160),
         }
     )
     model = kl.MetricKNN(random_state=0).fit(frame[:120], y[:120])
-    assert model.score(frame[120:], y[120:]) == 1
+    assert (model.metric_.components_.shape[1] > 2048) == (n_words > 6)
+    assert model.score(frame[120:], y[120:]) > 0.9
     assert set(model.explain(frame[120:], n_terms=2).term) == {"text", "size"}

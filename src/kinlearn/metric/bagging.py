@@ -109,7 +109,7 @@ class BaggedMMC(LinearMetric):
         self.candidate_errors_: dict[str, float] = {}
         if "auto" not in (self.n_estimators, self.max_samples, self.max_features):
             return candidates[0]
-        held_out, seed = HeldOut(Y, groups, self.scoring, rng), rng.integers(2**31)
+        held_out, seed = HeldOut(Y, groups, self.scoring, rng), int(rng.integers(2**31))
         if not held_out.folds:
             return candidates[0]
         tasks = [(rows, Y, held_out, sizes, seed) for sizes in candidates]

@@ -1,7 +1,7 @@
 """What every fitted metric can do."""
 
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -36,7 +36,13 @@ class LinearMetric(
         The mean training row.
     """
 
-    _saved: Any = ("columns_", "components_", "spectrum_", "feature_importances_", "mean_")
+    _saved: ClassVar[tuple[str, ...]] = (
+        "columns_",
+        "components_",
+        "spectrum_",
+        "feature_importances_",
+        "mean_",
+    )
 
     n_components: int | None
     text_columns: Any

@@ -30,7 +30,8 @@ def learn_family(
     )
     found, start = {}, euclidean
     if family == "column weights":
-        found[family] = start = refine(examples, np.ones(width), schedule, rng)
+        brief = schedule._replace(steps=min(schedule.steps, 80))
+        found[family] = start = refine(examples, np.ones(width), brief, rng)
     elif family == "bagged MMC":
         matrix = bag(rows.astype(np.float64), examples.Y, usual_sizes(width), rng)[0]
         found[family] = start = factorise(matrix)

@@ -36,7 +36,7 @@ def _sum_distances(Z: np.ndarray, ends: np.ndarray, pull: np.ndarray, scratch: n
                 distance = np.sqrt(scratch[j])
                 distances += distance
                 scratch[j] = np.float32(1) / distance
-            total += distances
+            total += float(distances)
             for k in range(rank):
                 z, own = Z[k, i], np.float32(0)
                 for j in range(width):
@@ -119,7 +119,7 @@ def weighted_scatter(
     n = len(X)
     norms, degrees, total = (Z * Z).sum(axis=1), np.zeros(n), 0.0
     cross = np.zeros((X.shape[1],) * 2)
-    for rows in row_chunks(np.count_nonzero(ends < n), max(16, 2**19 // n)):
+    for rows in row_chunks(int((ends < n).sum()), max(16, 2**19 // n)):
         first, last = ends[rows.start], ends[rows.stop - 1]
         s = -2 * Z[rows] @ Z[first:].T
         s += norms[first:]

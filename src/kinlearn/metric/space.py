@@ -1,5 +1,7 @@
 """The standardised, and for wide data reduced, coordinates in which metrics are learned."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
@@ -28,16 +30,11 @@ class Space:
         The leading singular directions, if the data was reduced.
     """
 
-    def __init__(
-        self,
-        features: np.ndarray | sparse.csr_array,
-        columns: ColumnEncoder,
-        rng: np.random.Generator,
-    ) -> None:
+    def __init__(self, features: Any, columns: ColumnEncoder, rng: np.random.Generator) -> None:
         wide = features.shape[1] > MAX_COLUMNS
         if sparse.issparse(features) and not wide:
-            features = sparse.csr_array(features).toarray()
-        if isinstance(features, np.ndarray):
+            features = features.toarray()
+        if not sparse.issparse(features):
             # Subtracting a row first makes a constant column exactly zero.
             rows = np.subtract(features, features[0], dtype=np.float64)
             shift = rows.mean(axis=0)
@@ -47,14 +44,21 @@ class Space:
             self.weights = _weights(columns, self.spread, self.spread)
             rows *= self.weights
         else:
-            rows = features.astype(np.float64)
-            self.mean = rows.mean(axis=0)
-            self.spread = np.sqrt(np.maximum(rows.power(2).mean(axis=0) - self.mean**2, 0))
-            # Wide sparse numbers are counts or TF-IDF, whose rarest columns must not be enlarged.
-            scales = np.maximum(self.spread, 1) if columns.named_ else np.ones_like(self.spread)
-            self.weights = _weights(columns, self.spread, scales)
+            # Numbers beside text or categories are measurements. In a sparse matrix of their own
+            # they are counts or TF-IDF, which must stay sparse, and the rarest not be enlarged.
+            measured = set(columns.kinds_) != {"number"}
+            origin = features[[0]].toarray()[0].astype(np.float64)
+            origin[columns.kinds_.count("number") if measured else 0 :] = 0
+            rows = features - sparse.csr_array(origin[None])[np.zeros(features.shape[0], int)]
+            shift = rows.mean(axis=0)
+            self.mean = origin + shift
+            self.spread = np.sqrt(np.maximum(rows.power(2).mean(axis=0) - shift**2, 0))
+            self.weights = _weights(columns, self.spread, self.spread.clip(0 if measured else 1))
             rows = rows @ sparse.diags_array(self.weights)
-        self.rows, self.basis = _reduce(rows, int(rng.integers(2**31))) if wide else (rows, None)
+        self.rows: np.ndarray = rows
+        self.basis: np.ndarray | None = None
+        if wide:
+            self.rows, self.basis = _reduce(rows, int(rng.integers(2**31)))
 
     def to_features(self, factor: np.ndarray) -> np.ndarray:
         """Return the linear map of features that equals `factor` applied to the coordinates."""
