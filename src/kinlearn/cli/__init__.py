@@ -12,9 +12,12 @@ import typer
 
 import kinlearn
 from kinlearn.cli.apply import explain, neighbors, predict, transform
+from kinlearn.cli.compare import compare
 from kinlearn.cli.console import say
+from kinlearn.cli.demo import demo
 from kinlearn.cli.evaluate import evaluate
 from kinlearn.cli.options import with_flag_groups
+from kinlearn.cli.report import report
 from kinlearn.cli.train import train
 from kinlearn.core.errors import InputError
 
@@ -24,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (train, predict, evaluate, explain, neighbors, transform):
+for command in (demo, train, predict, evaluate, compare, report, explain, neighbors, transform):
     app.command()(with_flag_groups(command))
 
 

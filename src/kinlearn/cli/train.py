@@ -8,6 +8,7 @@ import kinlearn
 from kinlearn.cli.cluster import running_on
 from kinlearn.cli.console import count, progress_bars, say
 from kinlearn.cli.options import ColumnFlags, Data, FileFlags, Optimize, Seed, WorkFlags, flag
+from kinlearn.cli.report import ReportFile, check_report, write_report
 from kinlearn.core.errors import InputError
 from kinlearn.io.writing import check_output
 
@@ -33,6 +34,7 @@ def train(
     pairs: Annotated[
         str | None, flag("Learn a distance from similar and dissimilar pairs of rows.", "FILE")
     ] = None,
+    report: ReportFile = None,
     seed: Seed = 0,
 ) -> None:
     """Learn a model from a file of labelled rows.
@@ -40,6 +42,8 @@ def train(
     No flag is needed if the labels are in a column called label, labels, tags or class.
     """
     check_output(output, [data, tree, pairs])
+    if report:
+        check_report(report, output, [data, tree, pairs])
     if pairs and method not in (None, "mmc"):
         raise InputError(f"--pairs works with --method mmc, not {method}.")
     from kinlearn.cli.loading import read_training_data
@@ -68,6 +72,8 @@ def train(
     save(model, output, dataset.reading)
     say(f"  {_describe_model(model)}")
     say(f"Saved {output} after {time.perf_counter() - start:.1f} s.")
+    if report:
+        write_report(report, model, dataset, title=output.stem, held_out=True)
 
 
 def choose_method(data: "Dataset") -> str:
