@@ -48,3 +48,14 @@ def test_so_is_such_a_workbook(refusal, monkeypatch):
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/workbook.xml", b" " * 10**6)
     assert "unpacks to more" in refusal(stream.getvalue(), "data.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [("cp932", word) for word in ("猫", "東京", "はい", "日本語")]
+    + [("cp1252", word) for word in ("café", "Müller", "it’s", "“quoted”", "économie", "£5")],
+)
+def test_one_word_outside_ascii_is_read_rightly(tmp_path, encoding, word):
+    path = tmp_path / "rows.csv"
+    path.write_bytes(f"text,label\nsome words,{word}\nother words,b\n".encode(encoding))
+    assert read_dataset(path).y[0] == word

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import sys
 import zipfile
 import zlib
@@ -13,7 +14,7 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
-from charset_normalizer import from_bytes
+from charset_normalizer import CharsetMatch, from_bytes
 
 from kinlearn.core.errors import InputError
 
@@ -23,6 +24,7 @@ MAX_EXPANSION_RATIO = 250  # real data compresses 3 to 30 times
 UNCHECKED_BYTES = 250_000_000  # anything may unpack to this much
 
 _ENCODINGS = ["utf_8", "utf_16", "cp932", "cp1252"]
+_JAPANESE_WORD = re.compile(r"(?<![A-Za-zぁ-ヿ一-鿿])[ぁ-ヿ一-鿿]+(?![A-Za-zぁ-ヿ一-鿿])")
 
 
 @dataclass(frozen=True)
@@ -79,8 +81,7 @@ class Source:
         matches = from_bytes(
             sample, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False
         )
-        # Valid UTF-8 is never an accident, though short texts can look neater in another encoding.
-        best = min(matches, key=lambda m: "utf_8" not in m.could_be_from_charset, default=None)
+        best = min(matches, key=_doubt, default=None)
         if best is None:
             raise self.error("this is not text in a known encoding. Name it with --encoding.")
         if "utf_8" in best.could_be_from_charset:
@@ -146,6 +147,15 @@ class _Replay(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         return self._head.readinto(buffer) or self._rest.readinto(buffer)
+
+
+def _doubt(match: CharsetMatch) -> tuple[bool, bool]:
+    """Rank readings of mostly ASCII text, such as one Japanese label among English rows.
+
+    Neither valid UTF-8 nor a free-standing Japanese word arises by accident.
+    """
+    japanese = match.encoding == "cp932" and _JAPANESE_WORD.search(str(match))
+    return "utf_8" not in match.could_be_from_charset, not japanese
 
 
 def _unpacked_size(head: bytes) -> int:
