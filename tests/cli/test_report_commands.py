@@ -76,8 +76,8 @@ def test_compare_on_a_cluster_equals_compare_here(kinlearn, files):
 
     here = scores()
     assert len(here) == 6 and "±" in here[1]
-    settings = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
-    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **settings) as cluster:
+    settings = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **settings) as cluster:
         assert scores("--scheduler", cluster.scheduler_address) == here
 
 

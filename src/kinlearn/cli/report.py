@@ -27,7 +27,7 @@ def report(
     ],
     file: FileFlags,
     data: Annotated[
-        str | None, Argument(metavar="[DATA]", help="Labelled rows that the model has not seen.")
+        str | None, Argument(metavar="DATA", help="Labelled rows that the model has not seen.")
     ] = None,
     categories: Annotated[
         str | None, flag("Colour the tree by this table of label, category.", "FILE")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib.parallel import get_active_backend
+from joblib.parallel import get_active_backend, parallel_config
 from scipy import sparse
 from sklearn.base import clone
 
@@ -94,7 +94,7 @@ def compare(
     shared = (X, target, groups, Y.shape[1], text_columns, random_state, n_jobs)
     tasks = [(method, *split, *shared) for method in methods.values() for split in splits]
     # On one machine the fits take turns, so that each has all cores and its time means something.
-    local = get_active_backend(prefer="threads")[0].uses_threads
+    local = not hasattr(get_active_backend()[0], "client")
     results = iter(run_parallel(_fit_and_predict, tasks, 1 if local else None, "Comparing"))
     measures = {"micro_f1": "micro_f1", "macro_f1": "macro_f1", "exact_match": "exact_match"}
     if not codec.multilabel_:
@@ -140,13 +140,14 @@ def _fit_and_predict(
     """Return one method's boolean answers for one split, and the seconds it took."""
     X, y, X_test = take_rows(X, rows), target[rows], take_rows(X_test, test_rows)
     start = time.perf_counter()
-    if isinstance(method, str):
-        answers = run_baseline(method, X, y, X_test, text_columns, seed, n_jobs)
-    else:
-        groups = None if groups is None else np.asarray(groups)[rows]
-        # As a frame, a single label is not mistaken for two classes.
-        model = clone(method).fit(X, pd.DataFrame(y) if y.ndim == 2 else y, groups=groups)
-        answers = np.asarray(model.predict(X_test))
+    with parallel_config("threading"):  # on a cluster, a whole fit stays on its worker
+        if isinstance(method, str):
+            answers = run_baseline(method, X, y, X_test, text_columns, seed, n_jobs)
+        else:
+            groups = None if groups is None else np.asarray(groups)[rows]
+            # As a frame, a single label is not mistaken for two classes.
+            model = clone(method).fit(X, pd.DataFrame(y) if y.ndim == 2 else y, groups=groups)
+            answers = np.asarray(model.predict(X_test))
     seconds = time.perf_counter() - start
     return answers if y.ndim == 2 else answers[:, None] == np.arange(n_labels), seconds
 

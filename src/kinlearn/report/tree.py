@@ -82,10 +82,9 @@ def tree_nodes(tree: LabelTree, categories: Categories = None) -> Node:
         else:
             groups = tree.children(depth - 1, labels if depth else None)
             node.children = [grow(depth + 1, group) for group in groups]
-        own = {keys[label] for label in labels} - {None}
-        node.crossing = bool(given) and depth == last and len(own) > 1
-        if len(own) == 1:
-            key = own.pop()
+        own = {keys[label] for label in labels}
+        node.crossing = bool(given) and depth == last and len(own - {None}) > 1
+        if len(own) == 1 and (key := own.pop()) is not None:
             node.colour, node.category = palette[key], key if given else None
         return node
 
