@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from kinlearn.core.memory import require_memory
 from kinlearn.core.parallel import row_chunks, run_parallel
 from kinlearn.metric.base import LinearMetric, require_count
 from kinlearn.metric.factors import factorise
@@ -156,6 +157,8 @@ def bag(
     title: str | None = None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the mean of the members' metrics, and each member's rows and columns."""
+    n_values = sizes.members * (sizes.columns**2 + sizes.rows)
+    require_memory(32 * n_values, "Lower n_estimators, max_features or max_samples.")
     classes, members = memberships(Y)
     draws = rng.integers(len(classes), size=(sizes.members, sizes.rows))
     # A bag that drew a single class has no dissimilar pair: redraw one row from the other classes.
