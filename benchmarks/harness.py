@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 HERE = Path(__file__).parent
 PEERS = {
     "metric-learn": ["metric-learn==0.7.0", "scikit-learn==1.5.2"],
-    "libmultilabel": ["libmultilabel==0.8.1", "scipy<1.14"],
+    "libmultilabel": ["libmultilabel==0.10.0", "scipy<1.14"],
     "fasttext": ["fasttext==0.9.3", "numpy<2"],
     "boomer": ["mlrl-boomer"],
 }

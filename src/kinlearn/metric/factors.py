@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+_MAX_EXACT_RANK = 256  # a full eigendecomposition of more directions would dominate a fit
 
 
 def project(rows: np.ndarray, factor: np.ndarray) -> np.ndarray:
@@ -36,7 +39,12 @@ def leading_directions(factor: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray
 def truncate(factor: np.ndarray, rows: np.ndarray, rank: int) -> np.ndarray:
     """Return the matrix factor of at most `rank` rows that keeps most of the distances."""
     factor = as_matrix(factor)
-    return factor if len(factor) <= rank else leading_directions(factor, rows)[0][:rank]
+    if len(factor) <= rank:
+        return factor
+    if len(factor) <= max(_MAX_EXACT_RANK, 4 * rank):
+        return leading_directions(factor, rows)[0][:rank]
+    Z = rows[:: 1 + len(rows) // 10_000] @ factor.T
+    return randomized_svd(Z, rank, n_iter=2, random_state=0)[2] @ factor
 
 
 def blend(factors: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:
