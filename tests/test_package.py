@@ -29,6 +29,19 @@ sys.exit("torch" in sys.modules)
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
+def test_fresh_and_cached_machine_code_give_the_same_metric(tmp_path):
+    script = """
+import numpy, kinlearn as kl
+X = numpy.random.default_rng(0).normal(size=(600, 30))
+print(kl.BaggedMMC(40, 300, 8, random_state=0).fit(X, [0, 1, 2] * 200).components_.tolist())
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    fresh, cached = (
+        subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in range(2)
+    )
+    assert fresh == cached
+
+
 def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     def run(*arguments):
         environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}

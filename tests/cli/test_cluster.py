@@ -116,6 +116,18 @@ def test_a_shared_argument_reaches_each_worker_once(workers):
         assert np.diff(counts).tolist() == [1] * (len(counts) - 1)
 
 
+def test_one_job_or_one_remaining_worker_gives_the_same_answer(workers):
+    tasks = [(np.arange(size),) for size in range(4)]
+    with parallel_config(backend="dask", client=workers.client):
+        assert run_parallel(np.sum, tasks, n_jobs=1) == [0, 0, 1, 3]
+        leaving = [process for process in workers.processes if process.poll() is None][-1]
+        leaving.kill()
+        leaving.wait()
+        while len(workers.client.nthreads()) > 1:
+            time.sleep(0.05)
+        assert run_parallel(np.sum, tasks) == [0, 0, 1, 3]
+
+
 def test_an_unreachable_scheduler_is_one_clear_line(files, kinlearn, monkeypatch, tmp_path):
     monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 0.5)
     with socket.socket() as closed:  # bound but not listening, so nothing else can answer

@@ -4,7 +4,7 @@ from scipy import sparse
 from sklearn import metrics
 
 from kinlearn.core.scores import label_scores
-from kinlearn.core.splits import assign_folds, group_repeats
+from kinlearn.core.splits import assign_folds, group_repeats, join_groups
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -22,7 +22,8 @@ def test_folds_spread_the_rarest_label_and_split_no_group(seed):
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array])
 def test_identical_rows_join_their_groups(container):
     X = container([[1.0, 0], [0, 1], [0, 1], [2, 2], [3, 0]])
-    assert group_repeats(X, ["a", "a", "b", "b", "c"]).tolist() == [0, 0, 0, 0, 1]
+    assert group_repeats(X).tolist() == [0, 1, 1, 2, 3]
+    assert join_groups(np.array([0, 0, 1, 1, 2]), group_repeats(X)).tolist() == [0, 0, 0, 0, 1]
 
 
 def test_scores_equal_scikit_learns():

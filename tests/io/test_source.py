@@ -52,10 +52,18 @@ def test_so_is_such_a_workbook(refusal, monkeypatch):
 
 @pytest.mark.parametrize(
     ("encoding", "word"),
-    [("cp932", word) for word in ("猫", "東京", "はい", "日本語")]
-    + [("cp1252", word) for word in ("café", "Müller", "it’s", "“quoted”", "économie", "£5")],
+    [("cp932", word) for word in ("日本語", "はい、そうです。", "スポーツ")]
+    + [("cp1252", word) for word in ("café", "Müller", "“quoted”", "it’s – fine")],
 )
-def test_one_word_outside_ascii_is_read_rightly(tmp_path, encoding, word):
-    path = tmp_path / "rows.csv"
-    path.write_bytes(f"text,label\nsome words,{word}\nother words,b\n".encode(encoding))
-    assert read_dataset(path).y[0] == word
+def test_one_cell_can_settle_the_encoding(read, encoding, word):
+    assert read(f"text,label\nsome words,{word}\nother words,b\n".encode(encoding)).y[0] == word
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"), [("cp932", "猫"), ("cp1252", "£5"), ("cp1252", "°C"), ("cp1252", "it’s")]
+)
+def test_bytes_with_two_readings_are_shown_both_ways(read, refusal, encoding, word):
+    content = f"text,label\nother words,b\nsome words,{word}\n".encode(encoding)
+    message = refusal(content)
+    assert "line 3" in message and f"--encoding {encoding} for" in message and word in message
+    assert read(content, encoding=encoding).y[1] == word

@@ -11,6 +11,8 @@ _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"},
     "error_model": "numpy",
+    # A kernel that stays a call in another rounds differently when fresh and when cached.
+    "inline": "always",
 }
 
 

@@ -30,7 +30,11 @@ def run_parallel(
         return [function(*task) for task in tasks]
     require = "sharedmem" if local else None
     backend, _ = get_active_backend(prefer="threads", require=require)
-    if client := getattr(backend, "client", None):
+    client = getattr(backend, "client", None)
+    # joblib runs the tasks here if a cluster has one thread, and futures would be of no use.
+    if n_jobs == 1 or (client and backend.effective_n_jobs(-1) == 1):
+        return list(track((function(*task) for task in tasks), title, len(tasks)))
+    if client:
         objects = {id(item): item for task in tasks for item in task if not _is_small(item)}
         sent = {key: send_once(client, item) for key, item in objects.items()}
         tasks = [tuple(sent.get(id(item), item) for item in task) for task in tasks]

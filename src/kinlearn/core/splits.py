@@ -44,15 +44,15 @@ def group_codes(groups: Any, n_rows: int) -> np.ndarray:
     return codes
 
 
-def group_repeats(X: Any, groups: Any = None) -> np.ndarray:
-    """Return group codes in which identical rows of `X` also share a group."""
+def group_repeats(X: Any) -> np.ndarray:
+    """Return group codes in which identical rows of `X` share a group."""
     probe = np.random.default_rng(0).random(X.shape[1], dtype=np.float32)
     if sparse.issparse(X):
         # Two probes, since single precision alone would join some unequal rows of a large corpus.
         prints = X @ probe + 1j * (X @ probe[::-1])
     else:
         prints = pd.util.hash_pandas_object(pd.DataFrame(X), index=False).to_numpy()
-    return join_groups(group_codes(groups, X.shape[0]), pd.factorize(prints)[0])
+    return pd.factorize(prints)[0]
 
 
 def join_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import re
 import sys
 import zipfile
 import zlib
@@ -11,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
+from os.path import commonprefix
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,7 +24,6 @@ MAX_EXPANSION_RATIO = 250  # real data compresses 3 to 30 times
 UNCHECKED_BYTES = 250_000_000  # anything may unpack to this much
 
 _ENCODINGS = ["utf_8", "utf_16", "cp932", "cp1252"]
-_JAPANESE_WORD = re.compile(r"(?<![A-Za-zぁ-ヿ一-鿿])[ぁ-ヿ一-鿿]+(?![A-Za-zぁ-ヿ一-鿿])")
 
 
 @dataclass(frozen=True)
@@ -81,13 +80,14 @@ class Source:
         matches = from_bytes(
             sample, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False
         )
-        best = min(matches, key=_doubt, default=None)
-        if best is None:
-            raise self.error("this is not text in a known encoding. Name it with --encoding.")
-        if "utf_8" in best.could_be_from_charset:
+        if any("utf_8" in match.could_be_from_charset for match in matches):
             return "utf-8"
-        self.found["encoding"] = best.encoding.replace("_", "-")
-        return best.encoding
+        if not matches:
+            raise self.error("this is not text in a known encoding. Name it with --encoding.")
+        if len(matches) > 1:  # on so little evidence the library's favourite is often wrong
+            raise self._ambiguous_encoding(matches[0], matches[1])
+        self.found["encoding"] = matches[0].encoding.replace("_", "-")
+        return matches[0].encoding
 
     @cached_property
     def start(self) -> str:
@@ -113,6 +113,16 @@ class Source:
             self.line += 1 + error.object.count(b"\n", 0, error.start)
             cause = f"this is not {self.encoding} text. Name the encoding with --encoding."
             raise self.error(cause, self.line) from None
+
+    def _ambiguous_encoding(self, *matches: CharsetMatch) -> InputError:
+        agreed = commonprefix([str(match) for match in matches])
+        shown = slice(max(agreed.rfind("\n") + 1, len(agreed) - 10), len(agreed) + 10)
+        choices = " or ".join(
+            f"--encoding {match.encoding} for {str(match)[shown].splitlines()[0]!r}"
+            for match in matches
+        )
+        self.line = agreed.count("\n") + 1
+        return self.error(f"the text can be read in two ways. Pass {choices}.", self.line)
 
     def _require_sane_size(self, packed: int, unpacked: int) -> None:
         if unpacked > max(UNCHECKED_BYTES, MAX_EXPANSION_RATIO * packed):
@@ -147,15 +157,6 @@ class _Replay(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         return self._head.readinto(buffer) or self._rest.readinto(buffer)
-
-
-def _doubt(match: CharsetMatch) -> tuple[bool, bool]:
-    """Rank readings of mostly ASCII text, such as one Japanese label among English rows.
-
-    Neither valid UTF-8 nor a free-standing Japanese word arises by accident.
-    """
-    japanese = match.encoding == "cp932" and _JAPANESE_WORD.search(str(match))
-    return "utf_8" not in match.could_be_from_charset, not japanese
 
 
 def _unpacked_size(head: bytes) -> int:

@@ -21,10 +21,7 @@ def zero_lanes(n_rows: int) -> np.ndarray:
     return buffer[start : start + n_rows * LANES].reshape(n_rows, LANES)
 
 
-@intrinsic
-def add_product(
-    context: Any, total: Any, i: Any, scale: Any, a: Any, j: Any, b: Any, k: Any
-) -> Any:
+def _add_product(_: Any, total: Any, i: Any, scale: Any, a: Any, j: Any, b: Any, k: Any) -> Any:
     """``total[i] += scale * a[j] * b[k]`` for contiguous float32 arrays that are LANES wide."""
     rows = types.float32[:, ::1]
     signature = types.void(rows, types.intp, types.float32, rows, types.intp, rows, types.intp)
@@ -46,3 +43,6 @@ def add_product(
         builder.store(result, target, align=4)
 
     return signature, generate
+
+
+add_product: Any = intrinsic(_add_product)
