@@ -52,7 +52,7 @@ def test_so_is_such_a_workbook(refusal, monkeypatch):
 
 @pytest.mark.parametrize(
     ("encoding", "word"),
-    [("cp932", word) for word in ("日本語", "はい、そうです。", "スポーツ")]
+    [("cp932", word) for word in ("新聞", "はい、そうです。", "スポーツ")]
     + [("cp1252", word) for word in ("café", "Müller", "“quoted”", "it’s – fine")],
 )
 def test_one_cell_can_settle_the_encoding(read, encoding, word):
@@ -60,7 +60,7 @@ def test_one_cell_can_settle_the_encoding(read, encoding, word):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "word"), [("cp932", "猫"), ("cp1252", "£5"), ("cp1252", "°C"), ("cp1252", "it’s")]
+    ("encoding", "word"), [("cp932", "猫"), ("cp1252", "£5"), ("cp1252", "°C"), ("cp1252", "’s")]
 )
 def test_bytes_with_two_readings_are_shown_both_ways(read, refusal, encoding, word):
     content = f"text,label\nother words,b\nsome words,{word}\n".encode(encoding)

@@ -10,7 +10,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
-from os.path import commonprefix
 from pathlib import Path
 from typing import IO, Any
 
@@ -115,13 +114,14 @@ class Source:
             raise self.error(cause, self.line) from None
 
     def _ambiguous_encoding(self, *matches: CharsetMatch) -> InputError:
-        agreed = commonprefix([str(match) for match in matches])
-        shown = slice(max(agreed.rfind("\n") + 1, len(agreed) - 10), len(agreed) + 10)
+        readings = {match.encoding: str(match) for match in matches}
+        pairs = enumerate(zip(*readings.values(), strict=False))
+        place = next((place for place, (one, other) in pairs if one != other), 0)
         choices = " or ".join(
-            f"--encoding {match.encoding} for {str(match)[shown].splitlines()[0]!r}"
-            for match in matches
+            f"--encoding {encoding} for {text[place : place + 12].splitlines()[0]!r}"
+            for encoding, text in readings.items()
         )
-        self.line = agreed.count("\n") + 1
+        self.line = str(matches[0]).count("\n", 0, place) + 1
         return self.error(f"the text can be read in two ways. Pass {choices}.", self.line)
 
     def _require_sane_size(self, packed: int, unpacked: int) -> None:
