@@ -47,6 +47,12 @@ def test_a_word_is_found_in_text_without_spaces(word, sentence):
     assert set(hashes(word, PHRASE)) <= set(hashes(sentence, PHRASE))
 
 
+def test_japanese_words_pair_up_across_any_particle():
+    shared = set(hashes("米の値", PHRASE)) & set(hashes("米が値", PHRASE))
+    assert len(shared) == 1
+    assert not shared & set(hashes("値が米", PHRASE))
+
+
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.lists(st.text(max_size=40), min_size=1, max_size=6))
 def test_weights_follow_the_formula_for_any_text(texts):

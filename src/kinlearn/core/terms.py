@@ -1,5 +1,6 @@
 """Cutting text into hashed terms, in any language, in one compiled pass over code points."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
@@ -28,6 +29,7 @@ _UNSPACED_SCRIPTS = [
     (0xAC00, 0xD7AF),  # Hangul: spaced, but particles join the word
     (0x1FFFF, 0x1FFFF),  # stands for all later planes, which are mostly Chinese characters
 ]
+_KANA, _NOT_KANJI = re.compile("[ぁ-ヿ]"), re.compile("[^一-鿿]+")
 _PRIME = 0x100000001B3
 _BOUNDARY = 32
 
@@ -44,14 +46,20 @@ def find_terms(texts: Sequence[str]) -> Terms:
 
     Case, width and the values of digits are ignored, and each punctuation mark is a word. In a
     script without spaces each character is a word, so phrases are character bigrams and trigrams.
+    Japanese is read a second time as its kanji alone, which joins words across their particles.
     """
-    texts = [unicodedata.normalize("NFKC", text) for text in texts]
+    texts = [reading for text in texts for reading in _readings(text)]
     codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), dtype=np.uint32)
     ends = np.cumsum([0, *map(len, texts)])
     hashes = np.empty(5 * len(codes), dtype=np.int64)  # no character yields more than five terms
     bounds = np.zeros_like(ends)
     _scan(codes, ends, *_character_tables(), hashes, bounds)
-    return Terms(hashes[: bounds[-1]], bounds)
+    return Terms(hashes[: bounds[-1]], bounds[::2].copy())
+
+
+def _readings(text: str) -> tuple[str, str]:
+    text = unicodedata.normalize("NFKC", text)
+    return text, "" if text.isascii() or not _KANA.search(text) else _NOT_KANJI.sub("", text)
 
 
 @cache
@@ -101,7 +109,8 @@ def _scan(
             role = roles[min(code, top)]
             if role == _SPACE:
                 continue
-            word: Any = (np.int64(folded[code]) if code < top else code) * _PRIME
+            code = np.int64(folded[code]) if code < top else code
+            word: Any = (code + (text % 2 << 32)) * _PRIME  # a second reading has terms of its own
             while role == _LETTER and stop < end and roles[min(codes[stop], top)] == _LETTER:
                 word = (word ^ folded[codes[stop]]) * _PRIME
                 stop += 1
