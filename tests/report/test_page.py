@@ -11,7 +11,7 @@ from sklearn.metrics import precision_recall_fscore_support
 from sklearn.preprocessing import MultiLabelBinarizer
 
 import kinlearn as kl
-from kinlearn.report import model_html, report_html, summary
+from kinlearn.report import report_html, summary
 
 CHROMIUM = shutil.which("chromium")
 in_browser = pytest.mark.skipif(
@@ -151,7 +151,9 @@ def test_a_plain_network_on_a_given_tree_with_numbered_classes(wine):
 
 
 def test_notebooks_show_trees_and_models(news, wine):
-    for piece in (news.model.label_tree_._repr_html_(), model_html(news.model)):
+    for piece in (news.model.label_tree_._repr_html_(), news.model._repr_html_()):
         assert "<script" not in piece
         assert all(name in html.unescape(piece) for name in news.odd)
-    assert ">proline<" in model_html(wine.model)
+    for model in (wine.model, wine.model.metric_):
+        assert ">proline<" in model._repr_mimebundle_()["text/html"]
+    assert "n_neighbors" in kl.MetricKNN()._repr_html_()

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from kinlearn.core.columns import ColumnEncoder, ReadsColumns
 from kinlearn.core.errors import InputError
+from kinlearn.core.notebook import ShowsItself
 from kinlearn.core.scores import ratio
 from kinlearn.core.state import Stateful
 from kinlearn.metric.factors import leading_directions
@@ -19,7 +20,12 @@ _MAX_MATRIX_WIDTH = 10_000
 
 
 class LinearMetric(
-    ReadsColumns, Stateful, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
+    ReadsColumns,
+    ShowsItself,
+    Stateful,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+    BaseEstimator,
 ):
     """A distance that is Euclidean after a linear map of the features.
 

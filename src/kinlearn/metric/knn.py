@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from kinlearn.core.columns import ColumnEncoder, ReadsColumns
 from kinlearn.core.errors import InputError
 from kinlearn.core.labels import LabelCodec
+from kinlearn.core.notebook import ShowsItself
 from kinlearn.core.scores import label_scores, ratio
 from kinlearn.core.state import Stateful
 from kinlearn.metric.auto import AutoMetric
@@ -27,7 +28,9 @@ _TUNING_ROWS = 2000
 _CUT_OFFS = np.linspace(0.5, 0.2, 7)
 
 
-class MetricKNN(ReadsColumns, Stateful, ClassifierMixin, TransformerMixin, BaseEstimator):
+class MetricKNN(
+    ReadsColumns, ShowsItself, Stateful, ClassifierMixin, TransformerMixin, BaseEstimator
+):
     """Learn a metric, then classify each row by the vote of its nearest training rows.
 
     The fitted model, and so its file, holds every training row in transformed form.

@@ -10,11 +10,12 @@ import pandas as pd
 from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, check_random_state, estimator_html_repr
+from sklearn.utils import Tags, check_random_state
 
 from kinlearn.core.columns import ColumnEncoder, ReadsColumns, as_texts
 from kinlearn.core.errors import InputError, require_choice
 from kinlearn.core.labels import LabelCodec
+from kinlearn.core.notebook import ShowsItself
 from kinlearn.core.parallel import row_chunks, run_parallel
 from kinlearn.core.scores import label_scores
 from kinlearn.core.state import Stateful
@@ -41,7 +42,7 @@ _CERTAIN = 15.0  # the largest logit: probabilities stay strictly between 0 and 
 _CHUNK_ROWS = 512
 
 
-class BranchedClassifier(ReadsColumns, Stateful, ClassifierMixin, BaseEstimator):
+class BranchedClassifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstimator):
     """A multi-label network whose hidden layers branch along a label tree that it finds itself.
 
     Parameters
@@ -291,16 +292,6 @@ class BranchedClassifier(ReadsColumns, Stateful, ClassifierMixin, BaseEstimator)
         tags.classifier_tags.multi_label = True
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
-
-    def _repr_html_(self) -> str:
-        if not self.__sklearn_is_fitted__():
-            return estimator_html_repr(self)
-        from kinlearn.report import model_html  # only notebooks pay for it
-
-        return model_html(self)
-
-    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
-        return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     def _as_input(self, X: Any, fitting: bool = False) -> Any:
         return X

@@ -12,16 +12,17 @@ import pandas as pd
 import kinlearn as kl
 
 FOLDER = Path(__file__).parent
+ROWS = 45  # enough to bring in the kernel models, the trees and the tuned decision rules
 
 
 def main():
     rng = np.random.default_rng(0)
-    classes = np.arange(24) % 3
+    classes = np.arange(ROWS) % 3
     words = np.array(["wheat crop", "bank rate", "東京 株価"])
     table = pd.DataFrame(
         {
-            "size": (classes + rng.normal(0, 0.4, 24)).round(2),
-            "site": rng.choice(["007", "north"], 24),
+            "size": (classes + rng.normal(0, 0.4, ROWS)).round(2),
+            "site": rng.choice(["007", "north"], ROWS),
             "text": [f"{words[c]} {rng.choice(words)}" for c in classes],
         }
     )

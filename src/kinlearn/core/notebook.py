@@ -1,0 +1,21 @@
+"""How an estimator shows itself in a notebook."""
+
+from typing import Any
+
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import estimator_html_repr
+
+
+class ShowsItself:
+    """Once fitted, an estimator displays what it learned in place of its parameters."""
+
+    def _repr_html_(self) -> str:
+        from kinlearn.report import model_html  # only notebooks pay for it
+
+        try:
+            return model_html(self)
+        except NotFittedError:
+            return estimator_html_repr(self)
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
