@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from harness import best_time, measure, options, print_table
-from metric_data import PUBLISHED_BAGS, SMALL, split
+from metric_data import LARGE, PUBLISHED_BAGS, SMALL, split
 from metric_peer import fit_peer
 from scipy.spatial.distance import pdist
 from sklearn.neighbors import KNeighborsClassifier
@@ -85,7 +85,8 @@ def against_nca(data, letter):
 
 def against_knn(data):
     rows = []
-    for name, metric in [("digits", None), ("musk", None), ("musk", kl.MMC()), ("letter", None)]:
+    defaults = [(name, None) for name in ("digits", *LARGE)]
+    for name, metric in [*defaults, ("musk", kl.MMC())]:
         part = split(data, name, 0)
         ours = kl.MetricKNN(metric, random_state=0).fit(part.X, part.y)
         theirs = KNeighborsClassifier(ours.n_neighbors_).fit(ours.references_, part.y)

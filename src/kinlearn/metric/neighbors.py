@@ -1,6 +1,6 @@
 """Exact nearest-neighbour search, and the neighbours' vote."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 
 import numpy as np
@@ -44,7 +44,8 @@ class NeighborIndex:
         own, others = groups or (np.full(len(queries), -1), np.zeros(len(self.references), int))
         queries = np.ascontiguousarray(queries, dtype=np.float64)
         chunks = row_chunks(len(queries), max(_QUERIES, _TASK_PAIRS // len(self.references)))
-        with single_threaded_blas():
+        # A lone task leaves the other cores to its matrix products.
+        with nullcontext() if len(chunks) == 1 and n_jobs != 1 else single_threaded_blas():
             tasks = [(queries[rows], k, own[rows], others) for rows in chunks]
             distances, found = zip(
                 *run_parallel(self._scan, tasks, n_jobs, local=True), strict=True
@@ -122,12 +123,24 @@ def _keep_nearest(
 
 def vote(found: np.ndarray, weights: np.ndarray, labels: sparse.csr_array) -> np.ndarray:
     """Return each label's share of the weight of each row's neighbours `found`."""
-    shares = weights / weights.sum(axis=1, keepdims=True)
-    bounds = np.arange(0, found.size + 1, found.shape[1])
-    ballots = sparse.csr_array(
-        (shares.ravel(), found.ravel(), bounds), (len(found), labels.shape[0])
-    )
-    return (ballots @ labels).toarray()
+    shares = np.zeros((len(found), labels.shape[1]))
+    weights = weights / weights.sum(axis=1, keepdims=True)
+    _add_votes(np.ascontiguousarray(found), weights, labels.indptr, labels.indices, shares)
+    return shares
+
+
+@kernel
+def _add_votes(
+    found: np.ndarray,
+    weights: np.ndarray,
+    starts: np.ndarray,
+    labels: np.ndarray,
+    shares: np.ndarray,
+) -> None:
+    for row in range(len(found)):
+        for place, voter in enumerate(found[row]):
+            for at in range(starts[voter], starts[voter + 1]):
+                shares[row, labels[at]] += weights[row, place]
 
 
 def single_threaded_blas() -> AbstractContextManager[object]:
