@@ -11,7 +11,7 @@ from harness import HERE, PEERS, measure, peer_python
 from sklearn.metrics import accuracy_score, f1_score
 
 import kinlearn as kl
-from kinlearn.core.labels import LabelCodec
+from kinlearn.data.labels import LabelCodec
 
 TEXT_SETS = ("reuters", "goemotions", "chabsa")
 MULAN_SETS = ("emotions", "yeast", "enron", "medical", "bibtex")

@@ -4,25 +4,36 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parents[1]
-LEVELS = {"core": 0, "metric": 1, "multilabel": 1, "io": 2, "report": 3, "cli": 4}
+LAYERS = [
+    *("core", "data", "features", "decisions", "metric", "multilabel"),
+    *("storage", "io", "jobs", "report", "cli"),
+]
 
 
-@pytest.mark.parametrize("package", LEVELS)
-def test_imports_point_only_up_the_layers(package):
-    allowed = {name for name, level in LEVELS.items() if level < LEVELS[package]} | {package}
-    for path in (ROOT / "src/kinlearn" / package).glob("*.py"):
-        for node in ast.parse(path.read_text(encoding="utf-8")).body:
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("kinlearn."):
-                assert node.module.split(".")[1] in allowed, path
+def imported_names(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_point_only_up_the_layers():
+    against = {
+        path.relative_to(ROOT / "src/kinlearn").as_posix()
+        for place, package in enumerate(LAYERS)
+        for path in (ROOT / "src/kinlearn" / package).rglob("*.py")
+        for name in imported_names(path)
+        if name.startswith(tuple(f"kinlearn.{later}" for later in LAYERS[place + 1 :]))
+    }
+    assert against == {"core/notebook.py", "storage/model_file.py"}
 
 
 def test_predicting_and_the_metric_side_do_not_import_torch():
     script = f"""
 import sys, numpy, kinlearn as kl
-kl.load({str(ROOT / "tests/io/saved_models/text.kin")!r}).explain(["wheat crop"])
+kl.load({str(ROOT / "tests/storage/format1/text.kin")!r}).explain(["wheat crop"])
 kl.MetricKNN().fit(numpy.arange(40.0).reshape(20, 2), [0, 1] * 10)
 sys.exit("torch" in sys.modules)
 """

@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kinlearn.core.errors import InputError as InputError
     from kinlearn.io.dataset import read_dataset as read_dataset
-    from kinlearn.io.model_file import load as load
-    from kinlearn.io.model_file import save as save
     from kinlearn.metric.auto import AutoMetric as AutoMetric
     from kinlearn.metric.bagging import BaggedMMC as BaggedMMC
     from kinlearn.metric.knn import MetricKNN as MetricKNN
@@ -15,6 +13,8 @@ if TYPE_CHECKING:
     from kinlearn.multilabel.classifier import BranchedClassifier as BranchedClassifier
     from kinlearn.multilabel.classifier import TextClassifier as TextClassifier
     from kinlearn.multilabel.tree import LabelTree as LabelTree
+    from kinlearn.storage.model_file import load as load
+    from kinlearn.storage.model_file import save as save
 
 __version__ = "0.1.0"
 
@@ -28,9 +28,9 @@ _MODULES = {
     "MMC": "metric.mmc",
     "MetricKNN": "metric.knn",
     "TextClassifier": "multilabel.classifier",
-    "load": "io.model_file",
+    "load": "storage.model_file",
     "read_dataset": "io.dataset",
-    "save": "io.model_file",
+    "save": "storage.model_file",
 }
 __all__ = list(_MODULES)
 

@@ -162,7 +162,6 @@ def test_train_on_pairs(files, kinlearn, tmp_path):
         ("predict {news} {news_test} -o {new}.xlsx", ".csv or .jsonl"),
         ("predict {news_test} {news}", "not a kinlearn model"),
         ("predict {news} {table_test} -o {new}", "no column 'text'"),
-        ("predict {table} {table_test} --top-k 2", "--method branched"),
         ("evaluate {news} {news_test} --optimize luck", "micro_f1"),
         ("neighbors {news} {news_test}", "no distance"),
     ],

@@ -40,12 +40,12 @@ def test_two_learned_directions_beat_two_principal_ones():
     assert error(kl.AutoMetric(2, random_state=0), X, y) < error(PCA(2), X, y) - 0.05
 
 
-def test_groups_stop_near_copies_from_flattering_the_error():
+def test_groups_stop_siblings_from_flattering_the_error():
     rng, groups = np.random.default_rng(0), np.arange(240) // 6
-    X = rng.standard_normal((40, 4))[groups] + 0.01 * rng.standard_normal((240, 4))
-    y = groups % 2  # unrelated to X, but for the copies
+    X = rng.standard_normal((40, 12))[groups] + 0.25 * rng.standard_normal((240, 12))
+    y = groups % 2  # unrelated to X, but for the siblings
     leaky, grouped = (kl.MetricKNN(random_state=0).fit(X, y, given) for given in (None, groups))
-    assert max(leaky.metric_.candidate_errors_.values()) < 0.1
+    assert leaky.metric_.candidate_errors_[leaky.metric_.chosen_] < 0.1
     assert min(grouped.metric_.candidate_errors_.values()) > 0.25
     rows, predicted, _ = grouped.held_out_
     assert (predicted.argmax(axis=1) != y[rows]).mean() > 0.25

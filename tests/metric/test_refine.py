@@ -2,7 +2,7 @@ import numpy as np
 from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
 
-from kinlearn.metric.refine import Examples, loss_gradient
+from kinlearn.metric.refine import Sample, loss_gradient
 
 
 def test_gradient_matches_the_stated_loss():
@@ -16,6 +16,6 @@ def test_gradient_matches_the_stated_loss():
         chance = (picks * (y[:, None] == y)).sum(axis=1) / picks.sum(axis=1)
         return -(weights * np.log(0.1 + chance))[:128].sum()
 
-    batch = Examples(Z, np.eye(3, dtype=bool)[y], groups.astype("i4"), weights.astype("f4"))
+    batch = Sample(Z, np.eye(3, dtype=bool)[y], groups.astype("i4"), weights.astype("f4"))
     gradient = 16 * loss_gradient(Z.astype("f4"), batch, rng)
     np.testing.assert_allclose(gradient.ravel(), approx_fprime(Z.ravel(), loss), atol=1e-3)

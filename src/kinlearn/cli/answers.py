@@ -13,9 +13,9 @@ from typer import style
 from kinlearn.cli.loading import decision_settings
 from kinlearn.cli.options import DecisionFlags
 from kinlearn.core.errors import quote_some
+from kinlearn.core.writing import printable
 from kinlearn.io.dataset import Dataset
 from kinlearn.io.results import render
-from kinlearn.io.writing import printable
 
 _DECIMALS = 4
 _PROSE = "prose"  # the only column of an answer that is for reading, and no table

@@ -19,7 +19,7 @@ from kinlearn.cli.options import (
     flag,
 )
 from kinlearn.core.progress import track
-from kinlearn.io.writing import check_output
+from kinlearn.core.writing import check_output
 
 _EXPLAINED_ROWS = 50  # explaining is slow, so the first rows should not wait for thousands
 

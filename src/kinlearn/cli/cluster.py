@@ -20,9 +20,12 @@ def running_on(work: WorkFlags) -> Iterator[Any]:
     from joblib import parallel_config
     from threadpoolctl import threadpool_limits
 
+    from kinlearn.core.parallel import using_cores
+
     with ExitStack() as stack:
         if work.jobs:
             stack.enter_context(threadpool_limits(work.jobs))
+            stack.enter_context(using_cores(work.jobs))
         client = stack.enter_context(_connect(work.scheduler)) if work.scheduler else None
         if client:
             stack.enter_context(parallel_config(backend="dask", client=client))

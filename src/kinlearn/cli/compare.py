@@ -79,8 +79,8 @@ def comparison_table(results: "pd.DataFrame") -> str:
 def _read_test(path: str, training: "Dataset", file: FileFlags) -> "Dataset":
     """Read the test file as it would be read for a model trained on `training`."""
     from kinlearn.cli.loading import read_test_data
-    from kinlearn.core.columns import ColumnEncoder
-    from kinlearn.core.labels import LabelCodec
+    from kinlearn.data.labels import LabelCodec
+    from kinlearn.features.columns import ColumnEncoder
 
     labels = LabelCodec().fit(training.y)
     columns = ColumnEncoder(training.text_columns).fit(training.X)

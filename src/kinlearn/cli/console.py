@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from kinlearn.core.progress import reporting
-from kinlearn.io.writing import printable
+from kinlearn.core.writing import printable
 
 
 def say(message: str) -> None:

@@ -7,7 +7,7 @@ from kinlearn.cli.compare import comparison_table
 from kinlearn.cli.console import as_table, progress_bars, say, show
 from kinlearn.cli.options import Seed
 from kinlearn.cli.report import ReportFile, write_report
-from kinlearn.io.writing import check_output
+from kinlearn.core.writing import check_output
 
 _TRAINING_TEXTS, _TEST_TEXTS = 2000, 1000
 

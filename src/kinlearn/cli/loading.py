@@ -13,8 +13,8 @@ from kinlearn.cli.options import ColumnFlags, DecisionFlags, FileFlags
 from kinlearn.core.errors import InputError, quote_some
 from kinlearn.io.dataset import Dataset, Reading, missing_labels, read_dataset
 from kinlearn.io.matching import read_labelled
-from kinlearn.io.model_file import load_with_reading
 from kinlearn.io.source import FileOptions
+from kinlearn.storage.model_file import load_with_reading
 
 _KIND_NOUNS = {
     "text": ("text", None),
@@ -56,9 +56,7 @@ def load_model(path: Path, method: str, jobs: int | None = None) -> tuple[Any, R
         if not hasattr(model, "predict_matrix"):
             raise InputError(f"{path} holds a distance but no labels; use `kinlearn transform`.")
         raise InputError(f"{path} holds no distance; train with --method auto-metric for one.")
-    model.n_jobs = model.columns_.n_jobs = jobs
-    for vectorizer in model.columns_.vectorizers_:
-        vectorizer.n_jobs = jobs
+    model.n_jobs = jobs
     return model, reading
 
 

@@ -9,7 +9,7 @@ from typer import Argument
 from kinlearn.cli.console import say
 from kinlearn.cli.options import FileFlags, Labels, ModelFile, flag
 from kinlearn.core.errors import InputError, quote_some
-from kinlearn.io.writing import check_output, replacing
+from kinlearn.core.writing import check_output, replacing
 
 if TYPE_CHECKING:
     from kinlearn.io.dataset import Dataset

@@ -10,7 +10,7 @@ from kinlearn.cli.console import count, progress_bars, say
 from kinlearn.cli.options import ColumnFlags, Data, FileFlags, Optimize, Seed, WorkFlags, flag
 from kinlearn.cli.report import ReportFile, check_report, write_report
 from kinlearn.core.errors import InputError
-from kinlearn.io.writing import check_output
+from kinlearn.core.writing import check_output
 
 if TYPE_CHECKING:
     from kinlearn.io.dataset import Dataset
@@ -47,8 +47,8 @@ def train(
     if pairs and method not in (None, "mmc"):
         raise InputError(f"--pairs works with --method mmc, not {method}.")
     from kinlearn.cli.loading import read_training_data
-    from kinlearn.io.model_file import save
     from kinlearn.io.pairs import read_pairs
+    from kinlearn.storage.model_file import save
 
     network = {"optimize": optimize, "device": device, "structure": tree and _read_tree(tree)}
     network = {name: value for name, value in network.items() if value}

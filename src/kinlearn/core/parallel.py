@@ -2,15 +2,41 @@
 
 import pickle
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from numbers import Integral
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed
+from joblib import Parallel, cpu_count, delayed
 from joblib.parallel import get_active_backend
 
+from kinlearn.core.errors import InputError
 from kinlearn.core.progress import track
 
 Result = TypeVar("Result")
+
+_limit: ContextVar[int | None] = ContextVar("n_jobs", default=None)
+_all_cores = cache(cpu_count)
+
+
+@contextmanager
+def using_cores(n_jobs: int | None) -> Iterator[None]:
+    """Let `n_jobs` stand wherever the work inside is given none of its own."""
+    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs):
+        raise InputError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}.")
+    token = _limit.set(n_jobs or _limit.get())
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+def core_count(n_jobs: int | None = None) -> int:
+    """Return the cores that `n_jobs` stands for: all for None or -1, all but one for -2."""
+    n_jobs = n_jobs or _limit.get() or -1
+    return n_jobs if n_jobs > 0 else max(1, _all_cores() + 1 + n_jobs)
 
 
 def run_parallel(
@@ -25,7 +51,7 @@ def run_parallel(
     Pass large arrays as items of the task, the same object each time: Dask then sends them to a
     worker once. `local` keeps tasks that are too short to be worth sending on this machine.
     """
-    tasks = list(tasks)
+    tasks, n_jobs = list(tasks), n_jobs or _limit.get()
     if len(tasks) <= 1:
         return [function(*task) for task in tasks]
     require = "sharedmem" if local else None

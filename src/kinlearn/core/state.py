@@ -1,109 +1,73 @@
-"""Fitted objects as arrays plus JSON, so that saving a model needs no pickle."""
+"""Fitted objects as plain values, so that saving needs no pickle and a failed fit harms nothing."""
 
+import copy
+import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
-from scipy import sparse
+
+from kinlearn.core.errors import quote_some
+
+Fit = TypeVar("Fit", bound=Callable[..., Any])
+
+TAGGED: dict[str, type["Stateful"]] = {}
 
 
 class Stateful:
-    """An object that is fully described by its constructor arguments and `_saved` attributes."""
+    """An object that is fully described by its constructor arguments and `_saved` attributes.
 
+    A model file knows a class by its `_tag` alone. Once released, a tag and its fields change
+    only with the format's version.
+    """
+
+    _tag: ClassVar[str]
     _saved: ClassVar[tuple[str, ...]] = ()
 
-    def export_state(self) -> dict[str, dict[str, Any]]:
-        """Return the constructor arguments and whichever `_saved` attributes are set."""
-        parameters = {
-            name: getattr(self, name) for name in inspect.signature(type(self)).parameters
-        }
-        if isinstance(parameters.get("random_state"), np.random.RandomState | np.random.Generator):
-            parameters["random_state"] = None  # a spent generator says nothing about the model
-        fitted = {name: getattr(self, name) for name in self._saved if hasattr(self, name)}
-        return {"parameters": parameters, "fitted": fitted}
+    def __init_subclass__(cls, **settings: Any) -> None:
+        super().__init_subclass__(**settings)
+        if "_tag" in vars(cls):
+            TAGGED[cls._tag] = cls
+
+    def export_state(self) -> dict[str, Any]:
+        """Return the constructor arguments and the `_saved` attributes."""
+        fields = {name: getattr(self, name) for name in (*self._parameter_names(), *self._saved)}
+        if isinstance(fields.get("random_state"), np.random.RandomState | np.random.Generator):
+            fields["random_state"] = None  # a spent generator says nothing about the model
+        return fields
 
     @classmethod
-    def from_state(cls, state: dict[str, dict[str, Any]]) -> Self:
-        """Rebuild an object from `export_state`'s answer."""
-        rebuilt = cls(**state["parameters"])
+    def from_state(cls, fields: dict[str, Any]) -> Self:
+        """Rebuild an object from `export_state`'s answer, which must be whole."""
+        parameters = cls._parameter_names()
+        expected = {*parameters, *cls._saved}
+        if missing := sorted(expected - fields.keys()):
+            raise ValueError(f"{cls._tag!r} lacks the field {quote_some(missing)}")
+        if unknown := sorted(fields.keys() - expected):
+            raise ValueError(f"{cls._tag!r} has the unknown field {quote_some(unknown)}")
+        rebuilt = cls(**{name: fields[name] for name in parameters})
         for name in cls._saved:
-            if name in state["fitted"]:
-                setattr(rebuilt, name, state["fitted"][name])
+            setattr(rebuilt, name, fields[name])
         return rebuilt
 
-
-def pack(value: Any) -> tuple[Any, dict[str, np.ndarray]]:
-    """Split `value` into a JSON tree and the numeric arrays that the tree refers to by key.
-
-    Every JSON object in the tree has a "type": array, values, csr, tuple, dict, float or object.
-    """
-    arrays: dict[str, np.ndarray] = {}
-
-    def visit(item: Any) -> Any:
-        if isinstance(item, np.generic):
-            item = item.item()
-        if isinstance(item, float) and not np.isfinite(item):
-            return {"type": "float", "value": repr(item)}
-        if item is None or isinstance(item, bool | int | float | str):
-            return item
-        if isinstance(item, list):
-            return [visit(part) for part in item]
-        if isinstance(item, tuple):
-            return {"type": "tuple", "items": visit(list(item))}
-        if isinstance(item, dict):
-            return {"type": "dict", "items": [visit(list(pair)) for pair in item.items()]}
-        if isinstance(item, np.ndarray) and item.dtype.kind in "OU":
-            return {"type": "values", "dtype": item.dtype.kind, "items": visit(item.tolist())}
-        if isinstance(item, np.ndarray):
-            key = str(len(arrays))
-            arrays[key] = np.require(item, requirements="C")  # safetensors ignores strides
-            return {"type": "array", "key": key}
-        if sparse.issparse(item):
-            rows = item.tocsr()
-            parts = [rows.data, rows.indices, rows.indptr]
-            return {"type": "csr", "shape": visit(list(rows.shape)), "parts": visit(parts)}
-        if isinstance(item, Stateful):
-            state = item.export_state()
-            sections = {
-                section: {name: visit(part) for name, part in state[section].items()}
-                for section in ("parameters", "fitted")
-            }
-            return {"type": "object", "class": type(item).__name__, **sections}
-        raise TypeError(f"A {type(item).__name__} cannot be saved in a kinlearn model file.")
-
-    return visit(value), arrays
+    @classmethod
+    def _parameter_names(cls) -> list[str]:
+        return list(inspect.signature(cls).parameters)
 
 
-def unpack(
-    tree: Any, arrays: dict[str, np.ndarray], find_class: Callable[[str], type[Stateful]]
-) -> Any:
-    """Undo `pack`. Only classes that `find_class` hands out are ever built."""
+def all_or_nothing(fit: Fit) -> Fit:
+    """Run `fit` on an unfitted copy, which replaces the estimator's state only if it succeeds."""
 
-    def visit(node: Any) -> Any:
-        if isinstance(node, list):
-            return [visit(part) for part in node]
-        if not isinstance(node, dict):
-            return node
-        match node["type"]:
-            case "float":
-                return float(node["value"])
-            case "tuple":
-                return tuple(visit(node["items"]))
-            case "dict":
-                return dict(visit(node["items"]))
-            case "values":
-                return np.array(visit(node["items"]), dtype=node["dtype"])
-            case "array":
-                return arrays[node["key"]]
-            case "csr":
-                return sparse.csr_array(tuple(visit(node["parts"])), shape=tuple(node["shape"]))
-            case "object":
-                state = {
-                    section: {name: visit(part) for name, part in node[section].items()}
-                    for section in ("parameters", "fitted")
-                }
-                return find_class(node["class"]).from_state(state)
-        raise ValueError(f"Unknown entry type {node['type']!r}.")
+    @functools.wraps(fit)
+    def fit_a_copy(self: Any, *arguments: Any, **settings: Any) -> Any:
+        fresh, kind = copy.copy(self), type(self)
+        for name in vars(self):
+            cached = isinstance(getattr(kind, name, None), functools.cached_property)
+            if cached or name.endswith("_"):
+                delattr(fresh, name)
+        fit(fresh, *arguments, **settings)
+        self.__dict__ = vars(fresh)
+        return self
 
-    return visit(tree)
+    return cast(Fit, fit_a_copy)

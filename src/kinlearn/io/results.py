@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from kinlearn.core.errors import InputError
-from kinlearn.io.writing import printable, replacing
+from kinlearn.core.writing import printable, replacing
 
 LIST_SEPARATOR = ";"
 SCORE_DECIMALS = 6

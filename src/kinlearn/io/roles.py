@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kinlearn.core.columns import looks_like_text
 from kinlearn.core.errors import quote_some
+from kinlearn.features.columns import looks_like_text
 from kinlearn.io.label_cells import is_indicator
 from kinlearn.io.numbers import NumberReader, could_be_numbers
 from kinlearn.io.source import Source

@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from kinlearn.core.parallel import run_parallel
-from kinlearn.metric.base import LinearMetric
+from kinlearn.data.folds import N_FOLDS, sample_rows
+from kinlearn.features.training import Training
 from kinlearn.metric.candidates import FAMILIES, learn_family, polish
 from kinlearn.metric.factors import blend, truncate
+from kinlearn.metric.linear import LinearMetric
 from kinlearn.metric.neighbors import single_threaded_blas
-from kinlearn.metric.refine import Examples
-from kinlearn.metric.selection import N_FOLDS, HeldOut, row_weights
+from kinlearn.metric.refine import Sample
+from kinlearn.metric.selection import HeldOut, row_weights
 from kinlearn.metric.space import MAX_COLUMNS, Space
 from kinlearn.metric.tails import Curves, apply_curves, find_curves
-from kinlearn.metric.targets import read_groups, read_target, sample_rows
+from kinlearn.metric.targets import read_target
 from kinlearn.metric.voting import MOST_NEIGHBORS
 
 _MAX_ROWS = 50_000  # more would hardly change the metric
@@ -60,6 +62,7 @@ class AutoMetric(LinearMetric):
         See `LinearMetric`.
     """
 
+    _tag = "auto-metric"
     _saved = (*LinearMetric._saved, "chosen_", "candidate_errors_", "curves_")
 
     def __init__(
@@ -79,29 +82,24 @@ class AutoMetric(LinearMetric):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Learn from classes or label sets.
-
-        Rows of one of the `groups` are held out together, and never drawn to each other.
-        """
-        features, rng = self._start_fit(X)
-        Y = read_target(y, features.shape[0])
-        kept = sample_rows(Y, _MAX_ROWS, rng)
-        features, Y, groups = features[kept], Y[kept], read_groups(groups, len(Y))[kept]
-        held_out = HeldOut(Y, groups, self.scoring, rng)
+    def _learn(self, training: Training, rng: np.random.Generator) -> None:
+        kept = sample_rows(training.Y, _MAX_ROWS, rng)
+        features, Y = training.features[kept], read_target(training.Y[kept])
+        folds = training.folds.take(kept)
+        held_out, groups = HeldOut(Y, folds, self.scoring), folds.units
         self.curves_: Curves = {}
         self.chosen_, self.held_out_neighbors_ = "standardised Euclidean", None
         self.candidate_errors_: dict[str, float] = {}
         space = Space(features, self.columns_, rng)
         if not held_out.folds:
             self._finish_fit(space, self._cut(np.ones(space.rows.shape[1]), space.rows))
-            return self
+            return
         with single_threaded_blas():
             if self.soften_tails and isinstance(features, np.ndarray):
                 space = self._soften(features, space, held_out, rng)
             # The root halves the balancing: rare rows matter more, but must not be memorised.
             weights = np.sqrt(row_weights(Y, self.scoring), dtype=np.float32)
-            examples = Examples(space.rows.astype(np.float32), Y, groups.astype(np.int32), weights)
+            examples = Sample(space.rows.astype(np.float32), Y, groups.astype(np.int32), weights)
             factors = self._choose(space, examples, held_out, rng)
             rows, distances, found = held_out.neighbors(space.rows, factors, MOST_NEIGHBORS)
             self.held_out_neighbors_ = kept[rows], distances, kept[found]
@@ -112,7 +110,6 @@ class AutoMetric(LinearMetric):
             if learned and (len(factors) < N_FOLDS or self.n_components):
                 factor = polish(examples, factor, self.n_components, rng)
             self._finish_fit(space, factor)
-        return self
 
     def _features(self, X: Any) -> Any:
         features = super()._features(X)
@@ -127,7 +124,7 @@ class AutoMetric(LinearMetric):
         self, features: np.ndarray, space: Space, held_out: HeldOut, rng: np.random.Generator
     ) -> Space:
         """Set `curves_` unless they clearly harm the held-out error; return the space to use."""
-        curves = find_curves(features[:, : self.columns_.kinds_.count("number")])
+        curves = find_curves(features[:, : self.columns_.n_numbers_])
         if not curves or features.shape[1] > MAX_COLUMNS:
             return space
         softened = Space(apply_curves(features, curves), self.columns_, rng)
@@ -138,7 +135,7 @@ class AutoMetric(LinearMetric):
         return space
 
     def _choose(
-        self, space: Space, examples: Examples, held_out: HeldOut, rng: np.random.Generator
+        self, space: Space, examples: Sample, held_out: HeldOut, rng: np.random.Generator
     ) -> list[np.ndarray]:
         """Score every candidate, and return the chosen one as learned on each fold."""
         rows, n_folds = space.rows, len(held_out.folds)

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kinlearn.core.memory import require_memory
 from kinlearn.core.parallel import row_chunks, run_parallel
-from kinlearn.metric.base import LinearMetric, require_count
+from kinlearn.data.folds import Folds
+from kinlearn.features.training import Training
 from kinlearn.metric.factors import factorise
+from kinlearn.metric.linear import LinearMetric, require_count
 from kinlearn.metric.neighbors import single_threaded_blas
 from kinlearn.metric.selection import HeldOut
 from kinlearn.metric.solver import class_problem, solve_small
@@ -62,6 +64,7 @@ class BaggedMMC(LinearMetric):
         See `LinearMetric`.
     """
 
+    _tag = "bagged-mmc"
     _saved = (
         *LinearMetric._saved,
         *("n_estimators_", "max_samples_", "max_features_", "candidate_errors_"),
@@ -88,29 +91,25 @@ class BaggedMMC(LinearMetric):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Learn from classes or label sets; rows of one of the `groups` are held out together."""
+    def _learn(self, training: Training, rng: np.random.Generator) -> None:
         for name in ("n_estimators", "max_samples", "max_features"):
             require_count(name, getattr(self, name), "auto")
-        features, rng = self._start_fit(X)
-        Y = read_target(y, features.shape[0])
-        space = Space(features, self.columns_, rng)
+        Y, space = read_target(training.Y), Space(training.features, self.columns_, rng)
         with single_threaded_blas():
-            sizes = self._choose_sizes(space.rows, Y, groups, rng)
-            matrix, *drawn = bag(space.rows, Y, sizes, rng, self.n_jobs, "Solving bags")
+            sizes = self._choose_sizes(space.rows, Y, training.folds, rng)
+            matrix, samples, columns = bag(space.rows, Y, sizes, rng, self.n_jobs, "Solving bags")
             self._finish_fit(space, factorise(matrix))
         self.max_samples_, self.max_features_, self.n_estimators_ = sizes
-        self.estimators_samples_, self.estimators_features_ = drawn
-        return self
+        self.estimators_samples_, self.estimators_features_ = training.places[samples], columns
 
     def _choose_sizes(
-        self, rows: np.ndarray, Y: np.ndarray, groups: Any, rng: np.random.Generator
+        self, rows: np.ndarray, Y: np.ndarray, folds: Folds, rng: np.random.Generator
     ) -> Sizes:
         candidates = self._candidates(rows.shape[1])
         self.candidate_errors_: dict[str, float] = {}
         if "auto" not in (self.n_estimators, self.max_samples, self.max_features):
             return candidates[0]
-        held_out, seed = HeldOut(Y, groups, self.scoring, rng), int(rng.integers(2**31))
+        held_out, seed = HeldOut(Y, folds, self.scoring), int(rng.integers(2**31))
         if not held_out.folds:
             return candidates[0]
         tasks = [(rows, Y, held_out, sizes, seed) for sizes in candidates]

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from kinlearn.data.folds import sample_rows
 from kinlearn.metric.bagging import MEMBER_RIDGE, bag, usual_sizes
 from kinlearn.metric.factors import blend, factorise, truncate
-from kinlearn.metric.refine import Examples, Schedule, refine
+from kinlearn.metric.refine import Sample, Schedule, refine
 from kinlearn.metric.solver import class_problem, solve
-from kinlearn.metric.targets import memberships, sample_rows
+from kinlearn.metric.targets import memberships
 
 FAMILIES = ("column weights", "bagged MMC", "MMC", "Euclidean")  # the slowest first
 _MAX_RANK = 64  # of one refinement
@@ -14,7 +15,7 @@ _MMC_ROWS = 1000
 
 
 def learn_family(
-    family: str, examples: Examples, euclidean: np.ndarray, rank: int | None, seed: int
+    family: str, examples: Sample, euclidean: np.ndarray, rank: int | None, seed: int
 ) -> dict[str, np.ndarray]:
     """Return a family's first metric and its refinement, by name.
 
@@ -44,7 +45,7 @@ def learn_family(
 
 
 def polish(
-    examples: Examples, factor: np.ndarray, rank: int | None, rng: np.random.Generator
+    examples: Sample, factor: np.ndarray, rank: int | None, rng: np.random.Generator
 ) -> np.ndarray:
     """Refine the chosen metric further, in short steps over all rows."""
     n_rows = len(examples.rows)
@@ -54,7 +55,7 @@ def polish(
     return refine(examples, factor, schedule, rng)
 
 
-def _sampled_mmc(examples: Examples, rng: np.random.Generator) -> np.ndarray:
+def _sampled_mmc(examples: Sample, rng: np.random.Generator) -> np.ndarray:
     sample = examples.take(sample_rows(examples.Y, _MMC_ROWS, rng))
     classes, members = memberships(sample.Y)
     n_rows, width = sample.rows.shape

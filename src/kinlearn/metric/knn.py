@@ -7,30 +7,28 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
-from sklearn.utils import Tags, check_random_state
+from sklearn.base import TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from kinlearn.core.columns import ColumnEncoder, ReadsColumns
 from kinlearn.core.errors import InputError
-from kinlearn.core.labels import LabelCodec
-from kinlearn.core.notebook import ShowsItself
-from kinlearn.core.scores import label_scores, ratio
-from kinlearn.core.state import Stateful
+from kinlearn.core.parallel import using_cores
+from kinlearn.core.scores import ratio
+from kinlearn.core.state import all_or_nothing
+from kinlearn.data.folds import sample_rows
+from kinlearn.decisions.classifier import Classifier
+from kinlearn.features.columns import ColumnEncoder
+from kinlearn.features.training import draw_seed, prepare
 from kinlearn.metric.auto import AutoMetric
-from kinlearn.metric.base import LinearMetric, require_count
+from kinlearn.metric.linear import LinearMetric, require_count
 from kinlearn.metric.neighbors import NeighborIndex, vote
 from kinlearn.metric.selection import class_weights, row_weights
-from kinlearn.metric.targets import mark_unlabelled, read_groups, sample_rows
+from kinlearn.metric.targets import mark_unlabelled
 from kinlearn.metric.voting import MOST_NEIGHBORS, choose_rule, neighbor_weights
 
 _TUNING_ROWS = 2000
-_CUT_OFFS = np.linspace(0.5, 0.2, 7)
 
 
-class MetricKNN(
-    ReadsColumns, ShowsItself, Stateful, ClassifierMixin, TransformerMixin, BaseEstimator
-):
+class MetricKNN(TransformerMixin, Classifier):
     """Learn a metric, then classify each row by the vote of its nearest training rows.
 
     The fitted model, and so its file, holds every training row in transformed form.
@@ -42,6 +40,8 @@ class MetricKNN(
     n_neighbors : int or "auto", default="auto"
         That many neighbours vote equally. "auto" chooses their number, and how much more the
         nearer ones count, by letting the other training rows vote on each one.
+    optimize : {"micro_f1", "exact_match", "macro_f1"}, default="micro_f1"
+        The measure that `predict` serves unless told otherwise.
     text_columns : list of str, optional
         A frame's columns of free text; inferred by default.
     n_jobs : int, optional
@@ -66,9 +66,11 @@ class MetricKNN(
         The answers for the rows that an `AutoMetric` held out. It is not saved with the model.
     """
 
+    _tag = "metric-knn"
     _saved = (
-        *("metric_", "labels_", "references_", "reference_labels_"),
-        *("n_neighbors_", "distance_power_", "class_weights_", "threshold_", "always_labelled_"),
+        *Classifier._saved,
+        *("metric_", "references_", "reference_labels_"),
+        *("n_neighbors_", "distance_power_", "class_weights_"),
     )
 
     def __init__(
@@ -76,32 +78,46 @@ class MetricKNN(
         metric: LinearMetric | None = None,
         n_neighbors: int | str = "auto",
         *,
+        optimize: str = "micro_f1",
         text_columns: Sequence[str] | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
         self.metric = metric
         self.n_neighbors = n_neighbors
+        self.optimize = optimize
         self.text_columns = text_columns
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Learn from classes or label sets; rows of one of the `groups` are held out together."""
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, groups: Any = None, times: Any = None) -> Self:
+        """Learn from classes or label sets.
+
+        Rows of one of the `groups` are held out together; with `times`, the latest rows are.
+        """
         require_count("n_neighbors", self.n_neighbors, "auto")
-        self.labels_ = LabelCodec()
-        Y = self.labels_.fit_encode(y)
-        self.metric_ = self._new_metric().fit(X, y, groups=groups)
-        self._store_references(self.metric_._project(X), sparse.csr_array(Y))
-        self.always_labelled_ = bool(Y.any(axis=1).all())
-        self.distance_power_, self.class_weights_, self.threshold_ = 0, np.ones(Y.shape[1]), 0.5
+        metric = self._new_metric()
+        seed, columns = draw_seed(metric.random_state), ColumnEncoder(metric.text_columns)
+        with using_cores(self.n_jobs):
+            training = prepare(columns, X, y, seed, groups=groups, times=times)
+            self.labels_, self.metric_ = training.labels, metric.learn(training, seed)
+            Y, places = training.Y, training.places
+            self._store_references(metric._project(X), sparse.csr_array(Y[np.argsort(places)]))
+            self.distance_power_, self.class_weights_ = 0, np.ones(Y.shape[1])
+            rows = sample_rows(Y, _TUNING_ROWS, np.random.default_rng(seed))
+            units = training.folds.units[np.argsort(places)]
+            most = min(MOST_NEIGHBORS, len(Y) - np.bincount(units).max())
+            own = places[rows]
+            near = self._index.query(self.references_[own], most, self.n_jobs, (units[own], units))
         if self.n_neighbors == "auto":
-            self._tune_vote(Y, groups)
+            self._tune_vote(Y, rows, *near)
         else:
             self.n_neighbors_ = int(self.n_neighbors)
             self._require_references(self.n_neighbors_)
-        held_out = getattr(self.metric_, "held_out_neighbors_", None)
-        self.held_out_ = held_out and (held_out[0], *self._answer(*held_out[1:]))
+        if held_out := getattr(metric, "held_out_neighbors_", None):
+            rows, near = held_out[0], (held_out[1], places[held_out[2]])
+        self._tune_decisions(training, rows, self._shares(*near))
         return self
 
     def add_references(self, X: Any, y: Any) -> Self:
@@ -119,21 +135,13 @@ class MetricKNN(
             order = np.arange(len(names)) if self.labels_.multilabel_ else np.argsort(names)
             self.labels_.classes_, labels = names[order], labels[:, order]
             self.class_weights_ = np.append(self.class_weights_, np.ones(len(unseen)))[order]
+            self.decision_.add_labels(len(unseen), order)
         self._store_references(np.vstack([self.references_, Z]), labels)
         return self
 
-    def predict(self, X: Any) -> Any:
-        """Return each row's class or labels, in the form that `y` had."""
-        matrix = self.predict_matrix(X)[0]
-        return self.labels_.decode(matrix, X.index if isinstance(X, pd.DataFrame) else None)
-
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each label's share of the vote, rows x labels."""
-        return self.predict_matrix(X)[1]
-
-    def predict_matrix(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Return the boolean predictions and the vote shares, both rows x labels."""
-        return self._answer(*self.kneighbors(X))
+        return self._shares(*self.kneighbors(X))
 
     def kneighbors(
         self, X: Any, n_neighbors: int | None = None, return_distance: bool = True
@@ -175,7 +183,7 @@ class MetricKNN(
             values sum to 1.
         """
         distances, found = self.kneighbors(X)
-        predicted = self._answer(distances, found)[0]
+        predicted = self.decision_.decide(self._shares(distances, found), self.optimize)
         weights = neighbor_weights(distances, self.distance_power_)
         metric, sources = self.metric_, self.columns_.sources_
         features, centre = metric._features(X), metric.components_ @ metric.mean_
@@ -203,27 +211,15 @@ class MetricKNN(
         check_is_fitted(self, "references_")
         return self.metric_.get_feature_names_out(input_features)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of rows whose class, or whole set of labels, is predicted rightly."""
-        predicted = self.predict_matrix(X)[0]
-        true, unseen = self._align(y, len(predicted))
-        right = (true == np.pad(predicted, ((0, 0), (0, len(unseen))))).all(axis=1)
-        return float(np.average(right, weights=sample_weight))
-
     @property
-    def classes_(self) -> np.ndarray:
-        """The label names."""
-        return self.labels_.classes_
+    def threshold_(self) -> float:
+        """The share of the vote from which a label is given, if rows may have several."""
+        return float(self.decision_.cutoffs_["micro_f1"][0])
 
     @property
     def columns_(self) -> ColumnEncoder:  # type: ignore[override]
         """How the input columns are read."""
         return self.metric_.columns_
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        return tags
 
     @cached_property
     def _index(self) -> NeighborIndex:
@@ -240,14 +236,9 @@ class MetricKNN(
         return clone(metric).set_params(**unset)
 
     def _project(self, X: Any) -> np.ndarray:
-        check_is_fitted(self, "references_")
-        return self.metric_._project(X)
-
-    def _align(self, y: Any, n_rows: int) -> tuple[np.ndarray, list[Any]]:
-        Y, unseen = self.labels_.align(y)
-        if len(Y) != n_rows:
-            raise InputError(f"X has {n_rows} rows, but the target has {len(Y)}.")
-        return Y, unseen
+        self._require_fitted()
+        with using_cores(self.n_jobs):
+            return self.metric_._project(X)
 
     def _store_references(self, Z: np.ndarray, labels: sparse.csr_array) -> None:
         self.references_, self.reference_labels_, self._index = Z, labels, NeighborIndex(Z)
@@ -256,14 +247,10 @@ class MetricKNN(
         if k > len(self.references_):
             raise InputError(f"Cannot find {k} neighbours among {len(self.references_)} rows.")
 
-    def _tune_vote(self, Y: np.ndarray, groups: Any) -> None:
-        """Choose the vote that best predicts each row from the rows outside its group."""
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        rows, units = sample_rows(Y, _TUNING_ROWS, rng), read_groups(groups, len(Y))
-        most = min(MOST_NEIGHBORS, len(Y) - np.bincount(units).max())
-        distances, found = self._index.query(
-            self.references_[rows], most, self.n_jobs, (units[rows], units)
-        )
+    def _tune_vote(
+        self, Y: np.ndarray, rows: np.ndarray, distances: np.ndarray, found: np.ndarray
+    ) -> None:
+        """Choose the vote that best predicts `rows` from their neighbours in other groups."""
         scoring = (
             "accuracy" if self.labels_.multilabel_ else getattr(self.metric_, "scoring", "auto")
         )
@@ -272,14 +259,6 @@ class MetricKNN(
         )
         # Full balancing costs far more accuracy than it gains in the rare classes' F1.
         self.class_weights_ = class_weights(Y, scoring) ** (1 / 3)
-        if self.labels_.multilabel_:
-            shares = self._shares(distances, found)
-            scores = [label_scores(Y[rows], self._decide(shares, cut)) for cut in _CUT_OFFS]
-            self.threshold_ = float(_CUT_OFFS[np.argmax([s["micro_f1"] for s in scores])])
-
-    def _answer(self, distances: np.ndarray, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        shares = self._shares(distances, found)
-        return self._decide(shares, self.threshold_), shares
 
     def _shares(self, distances: np.ndarray, found: np.ndarray) -> np.ndarray:
         k = self.n_neighbors_
@@ -289,9 +268,3 @@ class MetricKNN(
             return shares.clip(1e-6, 1 - 1e-6)
         shares *= self.class_weights_
         return shares / shares.sum(axis=1, keepdims=True)
-
-    def _decide(self, shares: np.ndarray, threshold: float) -> np.ndarray:
-        predicted = shares > (threshold if self.labels_.multilabel_ else np.inf)
-        if self.always_labelled_:
-            predicted[np.arange(len(shares)), shares.argmax(axis=1)] = True
-        return predicted

@@ -9,11 +9,15 @@ from sklearn.exceptions import ConvergenceWarning
 
 from kinlearn.core.errors import InputError
 from kinlearn.core.memory import require_memory
-from kinlearn.metric.base import LinearMetric, require_count
+from kinlearn.core.state import all_or_nothing
+from kinlearn.data.folds import sample_rows
+from kinlearn.features.columns import ColumnEncoder
+from kinlearn.features.training import Training, draw_seed
 from kinlearn.metric.constraints import clean_pairs
+from kinlearn.metric.linear import LinearMetric, require_count
 from kinlearn.metric.solver import Problem, class_problem, pair_problem, solve
 from kinlearn.metric.space import MAX_COLUMNS, Space
-from kinlearn.metric.targets import memberships, read_target, sample_rows
+from kinlearn.metric.targets import memberships, read_target
 
 _LONG_FIT_PAIRS = 10**9  # about a minute
 
@@ -58,6 +62,7 @@ class MMC(LinearMetric):
         See `LinearMetric`.
     """
 
+    _tag = "mmc"
     _saved = (*LinearMetric._saved, "objective_", "optimality_gap_", "n_iter_", "pair_report_")
 
     def __init__(
@@ -81,10 +86,9 @@ class MMC(LinearMetric):
         self.text_columns = text_columns
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Learn from classes or label sets. MMC holds no rows out, so it ignores `groups`."""
-        space, rng = self._prepare(X)
-        Y = read_target(y, len(space.rows))
+    def _learn(self, training: Training, rng: np.random.Generator) -> None:
+        space, Y = self._space(training.features, rng), read_target(training.Y)
+        self.pair_report_: dict[str, int] = {}
         counts = Y.sum(axis=0)
         n_pairs = (counts.sum() ** 2 - counts @ counts) // 2
         share = min(1, (self.max_pairs or n_pairs) / n_pairs) ** 0.5
@@ -97,16 +101,21 @@ class MMC(LinearMetric):
         sample = sample_rows(Y, max(2, int(len(Y) * share)), rng)
         classes, rows = memberships(Y[sample])
         ridge = self._choose_ridge(len(sample) - len(np.unique(classes)), space)
-        return self._solve(
-            space, class_problem(space.rows[sample[rows]][None], classes[None], ridge)
-        )
+        self._solve(space, class_problem(space.rows[sample[rows]][None], classes[None], ridge))
 
+    @all_or_nothing
     def fit_pairs(self, X: Any, similar: Any, dissimilar: Any) -> Self:
         """Learn from pairs of rows of `X`, each an array of shape (n_pairs, 2) of row numbers.
 
         Self-pairs, repeats and contradictions are dropped, warned of and kept in `pair_report_`.
         """
-        space, rng = self._prepare(X)
+        columns, rng = (
+            ColumnEncoder(self.text_columns),
+            np.random.default_rng(draw_seed(self.random_state)),
+        )
+        features = columns.fit_transform(X)
+        self._start_fit(columns, features)
+        space = self._space(features, rng)
         rows = space.rows
         close, far, self.pair_report_ = clean_pairs(similar, dissimilar, len(rows))
         if self.max_pairs:
@@ -116,16 +125,15 @@ class MMC(LinearMetric):
         ridge = self._choose_ridge(len(close), space)
         return self._solve(space, pair_problem(differences[0], differences[1], ridge))
 
-    def _prepare(self, X: Any) -> tuple[Space, np.random.Generator]:
+    def _space(self, features: Any, rng: np.random.Generator) -> Space:
         require_count("max_iter", self.max_iter)
         require_count("max_pairs", self.max_pairs, None)
-        features, rng = self._start_fit(X)
         if self.diagonal and features.shape[1] > MAX_COLUMNS:
             raise InputError(
                 f"diagonal=True takes at most {MAX_COLUMNS:,} features; X has "
                 f"{features.shape[1]:,}. Select columns first, or use diagonal=False."
             )
-        return Space(features, self.columns_, rng), rng
+        return Space(features, self.columns_, rng)
 
     def _choose_ridge(self, n_constraints: int, space: Space) -> float:
         if self.ridge == "auto":

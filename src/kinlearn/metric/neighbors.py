@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from threadpoolctl import ThreadpoolController
 
 from kinlearn.core.jit import kernel
-from kinlearn.core.parallel import row_chunks, run_parallel
+from kinlearn.core.parallel import core_count, row_chunks, run_parallel
 
 _QUERIES, _REFERENCES = 128, 2048  # a block of inner products that stays in the cache
 _TASK_PAIRS = 50_000_000  # a smaller search is over before threads have started
@@ -39,7 +39,7 @@ class NeighborIndex:
         and gets an infinite distance where too few others remain.
         """
         if groups is None and self._tree:
-            workers = (n_jobs or -1) if len(queries) > 1000 else 1
+            workers = core_count(n_jobs) if len(queries) > 1000 else 1
             return self._tree.query(queries, range(1, k + 1), workers=workers)
         own, others = groups or (np.full(len(queries), -1), np.zeros(len(self.references), int))
         queries = np.ascontiguousarray(queries, dtype=np.float64)

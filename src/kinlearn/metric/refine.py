@@ -16,7 +16,7 @@ _ANCHORS = 128
 _DOUBT = 0.1  # bounds the loss, so that a mislabelled row cannot drag the metric far
 
 
-class Examples(NamedTuple):
+class Sample(NamedTuple):
     """Rows to learn from."""
 
     rows: np.ndarray  # float32, standardised
@@ -24,9 +24,9 @@ class Examples(NamedTuple):
     groups: np.ndarray  # int32; rows of one group are never each other's neighbours
     weights: np.ndarray  # float32
 
-    def take(self, index: np.ndarray) -> "Examples":
+    def take(self, index: np.ndarray) -> "Sample":
         """Return the examples at `index`."""
-        return Examples(*(part.take(index, axis=0) for part in self))
+        return Sample(*(part.take(index, axis=0) for part in self))
 
 
 class Schedule(NamedTuple):
@@ -38,7 +38,7 @@ class Schedule(NamedTuple):
 
 
 def refine(
-    examples: Examples, start: np.ndarray, schedule: Schedule, rng: np.random.Generator
+    examples: Sample, start: np.ndarray, schedule: Schedule, rng: np.random.Generator
 ) -> np.ndarray:
     """Return a better factor than `start`, or better column weights if `start` is a vector.
 
@@ -67,7 +67,7 @@ def refine(
     return L * np.exp(w, dtype=np.float64)
 
 
-def loss_gradient(Z: np.ndarray, batch: Examples, rng: np.random.Generator) -> np.ndarray:
+def loss_gradient(Z: np.ndarray, batch: Sample, rng: np.random.Generator) -> np.ndarray:
     """Return the gradient in `Z`, over 16, of the weighted loss of the batch's first rows."""
     anchors, labels = Z[:_ANCHORS], batch.Y[:_ANCHORS]
     wanted = (labels * (1 + rng.random(labels.shape))).argmax(axis=1)  # one of each anchor's labels

@@ -1,20 +1,18 @@
 """Comparing metrics by their 3-NN error on held-out rows."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from kinlearn.core.errors import require_choice
-from kinlearn.core.splits import assign_folds
+from kinlearn.data.folds import Folds
 from kinlearn.metric.factors import project
 from kinlearn.metric.neighbors import NeighborIndex, vote
-from kinlearn.metric.targets import read_groups
 
 Name = TypeVar("Name")
 
-N_FOLDS = 5
 # No further fold is used once this many rows are held out, unless there are fewer groups than that.
 _ENOUGH_ROWS = 590
 _MAX_HELD_OUT, _MAX_REFERENCES = 2000, 15_000  # per fold
@@ -33,16 +31,12 @@ class HeldOut:
         The held-out rows, fold after fold.
     """
 
-    def __init__(self, Y: np.ndarray, groups: Any, scoring: str, rng: np.random.Generator) -> None:
-        groups = read_groups(groups, len(Y))
-        numbers = assign_folds(Y, N_FOLDS, groups, rng)
-        order = rng.permutation(len(Y))
+    def __init__(self, Y: np.ndarray, folds: Folds, scoring: str) -> None:
         self.folds: list[tuple[np.ndarray, np.ndarray]] = []
         self.rows = np.empty(0, dtype=int)
-        enough = _ENOUGH_ROWS if len(np.unique(groups)) > _ENOUGH_ROWS else np.inf
-        for number in range(numbers.max() + 1):
-            train = order[numbers[order] != number][:_MAX_REFERENCES]
-            test = order[numbers[order] == number][:_MAX_HELD_OUT]
+        enough = _ENOUGH_ROWS if len(np.unique(folds.units)) > _ENOUGH_ROWS else np.inf
+        for train, test in folds.splits():
+            train, test = train[:_MAX_REFERENCES], test[:_MAX_HELD_OUT]
             if len(self.rows) < enough and (Y[train] != Y[train[:1]]).any():
                 self.folds.append((train, test))
                 self.rows = np.append(self.rows, test)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from kinlearn.core.columns import ColumnEncoder
+from kinlearn.features.columns import ColumnEncoder
 
 MAX_COLUMNS = 2048  # wider data is reduced
 _REDUCED_COLUMNS = 256
@@ -48,7 +48,7 @@ class Space:
             # they are counts or TF-IDF, which must stay sparse, and the rarest not be enlarged.
             measured = set(columns.kinds_) != {"number"}
             origin = features[[0]].toarray()[0].astype(np.float64)
-            origin[columns.kinds_.count("number") if measured else 0 :] = 0
+            origin[columns.n_numbers_ if measured else 0 :] = 0
             rows = features - sparse.csr_array(origin[None])[np.zeros(features.shape[0], int)]
             shift = rows.mean(axis=0)
             self.mean = origin + shift
@@ -69,7 +69,7 @@ def _weights(columns: ColumnEncoder, spread: np.ndarray, scales: np.ndarray) -> 
     """Standardise numbers only: dividing a 0/1 feature by its spread would favour rare values."""
     weights = np.full(len(spread), _TEXT_WEIGHT)
     weights[: len(columns.table_names_)] = _CATEGORY_WEIGHT
-    numbers = slice(columns.kinds_.count("number"))
+    numbers = slice(columns.n_numbers_)
     weights[numbers] = 1 / np.where(spread > 0, scales, 1)[numbers]
     return weights * (spread > 0)
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 from scipy.stats import rankdata
 
 from kinlearn.core.parallel import run_parallel
-from kinlearn.multilabel.examples import Examples
+from kinlearn.features.training import Training
 from kinlearn.multilabel.network import BranchedNetwork
+from kinlearn.multilabel.rows import TrainingRows
 
 _PROBE_ROWS = 300
 _MOST_SCORED_ROWS = 20_000
@@ -36,13 +38,14 @@ def score_affinity(logits: np.ndarray, Y: np.ndarray, depth: int) -> np.ndarray:
 
 
 def network_affinity(
-    examples: Examples, widths: Sequence[int], device: str, seed: int, n_jobs: int | None
+    examples: TrainingRows, widths: Sequence[int], device: str, seed: int, n_jobs: int | None
 ) -> np.ndarray:
     """Train one network per label, and compare how they represent the same held-out rows."""
     rng = np.random.default_rng(seed)
     probe = rng.permutation(np.flatnonzero(examples.folds == 0))[:_PROBE_ROWS]
     seeds = np.random.SeedSequence(seed).generate_state(examples.Y.shape[1]).tolist()
-    shared = (examples.X, examples.Y, replace(examples, X=None), probe, widths, device)
+    light = replace(examples, X=None, source=cast(Training, None))  # all that a cluster needs
+    shared = (examples.X, examples.Y, light, probe, widths, device)
     tasks = [(*shared, label, own_seed) for label, own_seed in enumerate(seeds)]
     ranks = run_parallel(_train_one_label, tasks, n_jobs, "Per-label networks")
     return np.stack([correlate(np.stack(layer)) for layer in zip(*ranks, strict=True)])
@@ -68,7 +71,7 @@ def correlate(rows: np.ndarray) -> np.ndarray:
 def _train_one_label(
     X: np.ndarray,
     Y: np.ndarray,
-    examples: Examples,
+    examples: TrainingRows,
     probe: np.ndarray,
     widths: Sequence[int],
     device: str,

@@ -8,23 +8,19 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 
-from kinlearn.core.columns import ColumnEncoder, ReadsColumns, as_texts
 from kinlearn.core.errors import InputError, require_choice
-from kinlearn.core.labels import LabelCodec
-from kinlearn.core.notebook import ShowsItself
-from kinlearn.core.parallel import row_chunks, run_parallel
-from kinlearn.core.scores import label_scores
-from kinlearn.core.state import Stateful
-from kinlearn.core.text import MAX_TERMS
+from kinlearn.core.parallel import row_chunks, run_parallel, using_cores
+from kinlearn.core.state import all_or_nothing
+from kinlearn.decisions.classifier import Classifier
+from kinlearn.decisions.rules import MEASURES
+from kinlearn.features.columns import ColumnEncoder, as_texts
+from kinlearn.features.scaling import FeatureScaler
+from kinlearn.features.tfidf import MAX_TERMS
+from kinlearn.features.training import Training, draw_seed, prepare
 from kinlearn.multilabel.affinity import network_affinity, score_affinity
 from kinlearn.multilabel.architecture import Architecture
-from kinlearn.multilabel.base import BaseModels, best_rival
-from kinlearn.multilabel.decision import MEASURES, DecisionRules
-from kinlearn.multilabel.examples import Examples, gather_examples
 from kinlearn.multilabel.explain import (
     Evidence,
     label_terms,
@@ -32,8 +28,12 @@ from kinlearn.multilabel.explain import (
     strongest,
     weigh_evidence,
 )
+from kinlearn.multilabel.learners.linear import LinearModels
+from kinlearn.multilabel.learners.protocol import Inputs
+from kinlearn.multilabel.learners.table import table_learners
 from kinlearn.multilabel.network import BranchedNetwork
-from kinlearn.multilabel.scaling import FeatureScaler
+from kinlearn.multilabel.rows import TrainingRows
+from kinlearn.multilabel.stack import Stack, best_rival
 from kinlearn.multilabel.tree import LabelTree
 
 _NETWORK_TERMS = 10_000  # a network's first layer is dense in the vocabulary, so keep that small
@@ -42,7 +42,7 @@ _CERTAIN = 15.0  # the largest logit: probabilities stay strictly between 0 and 
 _CHUNK_ROWS = 512
 
 
-class BranchedClassifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstimator):
+class BranchedClassifier(Classifier):
     """A multi-label network whose hidden layers branch along a label tree that it finds itself.
 
     Parameters
@@ -73,6 +73,9 @@ class BranchedClassifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, B
     n_jobs : int, optional
         Parallel tasks; all cores by default. It never changes the result.
     random_state : int, RandomState or None, default=None
+    class_weight : "balanced" or dict, optional
+        How much it counts to miss each label, by name; "balanced" is in inverse proportion to its
+        examples. It shifts the decisions, and leaves the probabilities calibrated.
 
     Attributes
     ----------
@@ -95,9 +98,11 @@ class BranchedClassifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, B
     n_parameters_ : int
     """
 
+    _tag = "branched"
     _saved = (
-        *("columns_", "labels_", "scaler_", "base_", "network_", "decision_", "label_tree_"),
-        *("affinity_", "spectra_", "history_", "held_out_scores_", "support_", "top_terms_"),
+        *Classifier._saved,
+        *("columns_", "scaler_", "base_", "network_", "label_tree_"),
+        *("affinity_", "spectra_", "history_", "support_", "top_terms_"),
         *("n_rows_", "n_parameters_"),
     )
 
@@ -116,6 +121,7 @@ class BranchedClassifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, B
         text_columns: Sequence[str] | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
+        class_weight: str | dict[Any, float] | None = None,
     ) -> None:
         self.structure = structure
         self.gamma = gamma
@@ -130,8 +136,12 @@ class BranchedClassifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, B
         self.text_columns = text_columns
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.class_weight = class_weight
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    @all_or_nothing
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
         """Find the label tree, train the network and tune the decision rules.
 
         Parameters
@@ -142,29 +152,38 @@ class BranchedClassifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, B
         sample_weight : array of shape (n_rows,), optional
         groups : array of shape (n_rows,), optional
             Rows of one group stay on one side of every internal split.
+        times : array of shape (n_rows,), optional
+            Validate on the latest rows.
         """
-        from kinlearn.multilabel import training  # imports torch, which prediction never needs
+        from kinlearn.multilabel.devices import choose_device  # prediction never imports torch
 
         self._check_parameters()
-        training.choose_device(self.device)
-        seed = int(check_random_state(self.random_state).randint(2**30))
-        self.labels_ = LabelCodec()
-        Y = self.labels_.fit_encode(y)
+        choose_device(self.device)
+        seed, X = draw_seed(self.random_state), self._as_input(X, fitting=True)
+        terms = _NETWORK_TERMS if self.base is None or self.affinity == "networks" else MAX_TERMS
+        with using_cores(self.n_jobs):
+            columns = ColumnEncoder(self._text_columns(X), terms)
+            self._learn(prepare(columns, X, y, seed, sample_weight, groups, times), seed)
+        return self
+
+    def _learn(self, source: Training, seed: int) -> None:
+        from kinlearn.multilabel import training
+
+        self.columns_, self.labels_ = source.columns, source.labels
         stacked = self.base is not None
         shape = Architecture(
             *(self.structure, self.gamma, self.branching, self.hidden_sizes, self.max_parameters),
             *(stacked, self.classes_),
         )
-        X = self._as_input(X, fitting=True)
-        features, exclusive = self._fit_features(X), not self.labels_.multilabel_
-        examples = gather_examples(
-            features, Y, sample_weight, groups, self.scaler_.n_table, exclusive, seed
-        )
+        self.scaler_ = FeatureScaler(len(self.columns_.table_names_)).fit(source.features)
+        examples = TrainingRows.of(source, self.scaler_.transform(source.features))
         self.support_, self.n_rows_ = examples.Y.sum(axis=0), len(examples.Y)
 
-        base = BaseModels()
+        base, linear = Stack(), LinearModels()
         if stacked or self.affinity == "auto":
-            logits = base.cross_fit(examples, seed, self.n_jobs)
+            logits = base.cross_fit(
+                [linear, *table_learners(examples)], examples, seed, self.n_jobs
+            )
         if self.affinity == "auto":
             self.affinity_ = score_affinity(logits, examples.Y, len(shape.widths))
         else:
@@ -178,75 +197,24 @@ class BranchedClassifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, B
         if self.learning_rate != "auto":
             schedule = replace(schedule, learning_rate=float(self.learning_rate))
         if stacked:
-            order, weights = self.scaler_.order_, base.models_[0].weights_
-            self.top_terms_ = label_terms(self.columns_, X, Y, order, weights)
+            order, weights = self.scaler_.order_, linear.weights_
+            self.top_terms_ = label_terms(self.columns_, source.texts, source.Y, order, weights)
             inputs, shortcuts = base.network_inputs(logits)
             examples = replace(examples, X=inputs, shortcuts=shortcuts)
         self.network_ = self._start_network(shape, examples, seed)
         outcome = training.train(self.network_, examples, schedule, self.device, seed)
         self.history_ = outcome.history
-        self._tune_decisions(examples, outcome.rows, self._probabilities(outcome.logits))
-        return self
+        self._tune_decisions(source, outcome.rows, self._probabilities(outcome.logits))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return rows x labels probabilities; with one class per row, each row sums to 1."""
         self._require_fitted()
-        features = self.columns_.transform(self._as_input(X))
+        with using_cores(self.n_jobs):
+            features = self.columns_.transform(self._as_input(X))
         if features.shape[0] <= _CHUNK_ROWS:
             return self._probabilities(self._logits(features))
         chunks = [(features, rows) for rows in row_chunks(features.shape[0], _CHUNK_ROWS)]
         return np.vstack(run_parallel(self._predict_rows, chunks, self.n_jobs, local=True))
-
-    def predict(
-        self,
-        X: Any,
-        optimize: str | None = None,
-        top_k: int | None = None,
-        threshold: float | None = None,
-        min_precision: float | None = None,
-    ) -> Any:
-        """Return labels in the form that they had in training.
-
-        Parameters
-        ----------
-        optimize : {"micro_f1", "exact_match", "macro_f1"}, optional
-            The tuned rule to use in place of the model's own.
-        top_k, threshold : optional
-            In place of a tuned rule: the k most probable labels, those at least this probable, or
-            those that are both. A model of one class per row then answers in lists.
-        min_precision : float, optional
-            Withhold labels too uncertain to reach this precision; see `needs_review`.
-        """
-        chosen, _ = self.predict_matrix(X, optimize, top_k, threshold, min_precision)
-        if not self.labels_.multilabel_ and (top_k is not None or threshold is not None):
-            return self.labels_.to_lists(chosen)
-        return self.labels_.decode(
-            chosen, X.index if isinstance(X, pd.DataFrame | pd.Series) else None
-        )
-
-    def predict_matrix(
-        self,
-        X: Any,
-        optimize: str | None = None,
-        top_k: int | None = None,
-        threshold: float | None = None,
-        min_precision: float | None = None,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return `predict`'s answer as a boolean rows x labels matrix, and the probabilities."""
-        P = self.predict_proba(X)
-        rule = optimize or self.optimize
-        return self.decision_.decide(P, rule, top_k, threshold, min_precision), P
-
-    def needs_review(self, X: Any, min_precision: float = 0.95) -> np.ndarray:
-        """Return which rows have a likely label that is too uncertain for `min_precision`."""
-        return self.decision_.needs_review(self.predict_proba(X), min_precision, self.optimize)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of rows whose labels are all right, for `y` in any form."""
-        chosen, (truth, _) = self.predict_matrix(X)[0], self.labels_.align(y)
-        known, unseen = np.hsplit(truth, [chosen.shape[1]])
-        right = (known == chosen).all(axis=1) & ~unseen.any(axis=1)
-        return float(np.average(right, weights=sample_weight))
 
     def explain(self, X: Any, top: int | None = 10) -> pd.DataFrame:
         """Return the `top` words or columns behind each predicted label; None gives all.
@@ -279,36 +247,11 @@ class BranchedClassifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, B
         header = ["row", "label", "column", "start", "stop", "passage", "contribution"]
         return pd.DataFrame(records, columns=header)
 
-    @property
-    def classes_(self) -> np.ndarray:
-        """The labels, in the order of `predict_proba`'s columns."""
-        return self.labels_.classes_
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "decision_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        return tags
-
     def _as_input(self, X: Any, fitting: bool = False) -> Any:
         return X
 
     def _text_columns(self, X: Any) -> Sequence[str] | None:
         return self.text_columns
-
-    def _fit_features(self, X: Any) -> Any:
-        terms = _NETWORK_TERMS if self.base is None or self.affinity == "networks" else MAX_TERMS
-        self.columns_ = ColumnEncoder(self._text_columns(X), self.n_jobs, terms)
-        features = self.columns_.fit_transform(X)
-        self.scaler_ = FeatureScaler(len(self.columns_.table_names_)).fit(features)
-        return self.scaler_.transform(features)
-
-    def _require_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
 
     def _check_parameters(self) -> None:
         require_choice("affinity", self.affinity, ("auto", "networks"))
@@ -319,10 +262,13 @@ class BranchedClassifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, B
             if value != unset and not (isinstance(value, Real) and float(value) > 0):
                 raise InputError(f"{name} must be a positive number; got {value!r}.")
 
-    def _start_network(self, shape: Architecture, examples: Examples, seed: int) -> BranchedNetwork:
+    def _start_network(
+        self, shape: Architecture, examples: TrainingRows, seed: int
+    ) -> BranchedNetwork:
         n_inputs, n_copies, n_shortcuts = examples.X.shape[1], 1, 0
         if examples.shortcuts is not None:
-            n_copies = min(examples.n_folds, -(-_HELD_OUT_ROWS * examples.n_folds // self.n_rows_))
+            n_copies = -(-_HELD_OUT_ROWS * examples.n_folds // self.n_rows_)
+            n_copies = min(n_copies, examples.source.folds.n_scored)
             n_shortcuts = examples.shortcuts.shape[1]
         self.label_tree_, self.spectra_, self.n_parameters_ = shape.grow(
             self.affinity_, self.support_, n_inputs, n_copies, seed
@@ -331,20 +277,13 @@ class BranchedClassifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, B
         network = BranchedNetwork()
         return network.initialise(groups, shape.widths, n_inputs, n_copies, n_shortcuts, rng)
 
-    def _tune_decisions(self, examples: Examples, rows: np.ndarray, P: np.ndarray) -> None:
-        rules = DecisionRules(self.optimize, examples.exclusive)
-        self.decision_ = rules.fit(examples.Y, rows, P, examples.weights, not examples.scant)
-        self.held_out_ = examples.places[rows], rules.decide(P), P
-        self.held_out_scores_ = {
-            measure: label_scores(examples.Y[rows], rules.decide(P, measure))[measure]
-            for measure in MEASURES
-        }
-
     def _logits(self, features: Any) -> np.ndarray:
         X = self.scaler_.transform(features)
         if self.base_ is None:
             return self.network_.logits(X)
-        return self.network_.logits(*self.base_.network_inputs(self.base_.logits(X)))
+        return self.network_.logits(
+            *self.base_.network_inputs(self.base_.logits(Inputs(X, features, [])))
+        )
 
     def _probabilities(self, logits: np.ndarray) -> np.ndarray:
         logits = logits.astype(np.float64)
@@ -379,6 +318,8 @@ class TextClassifier(BranchedClassifier):
     >>> model.predict(["Wheat exports rose."])  # doctest: +SKIP
     [['grain', 'wheat']]
     """
+
+    _tag = "branched-text"
 
     def _as_input(self, X: Any, fitting: bool = False) -> Any:
         if isinstance(X, pd.DataFrame):

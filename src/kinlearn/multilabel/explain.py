@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from kinlearn.core.columns import ColumnEncoder
-from kinlearn.core.text import TextVectorizer
+from kinlearn.features.columns import ColumnEncoder
+from kinlearn.features.tfidf import TextVectorizer
 
 # Where there are no spaces, a run of one script stands in for a word.
 _HAN, _HIRAGANA, _KATAKANA = "々-〇㐀-鿿", "ぁ-ゟ", "ァ-ヿｦ-ﾟ"
@@ -98,7 +98,7 @@ def passages_of(
 
 def label_terms(
     columns: ColumnEncoder,
-    X: Any,
+    texts: list[list[str]],
     Y: np.ndarray,
     table_order: np.ndarray,
     weights: Any,
@@ -109,8 +109,8 @@ def label_terms(
     names, strengths = [table_names[place] for place in table_order], [weights[: len(table_order)]]
     start = len(table_order)
     rows = np.unique(np.concatenate([np.flatnonzero(has)[:40] for has in Y.T]))[:5000]
-    for vectorizer, texts in zip(columns.vectorizers_, columns.texts(X), strict=True):
-        counts = Counter(w for row in rows for w in set(_WORD.findall(texts[row][:400].lower())))
+    for vectorizer, cells in zip(columns.vectorizers_, texts, strict=True):
+        counts = Counter(w for row in rows for w in set(_WORD.findall(cells[row][:400].lower())))
         words = sorted(word for word, count in counts.items() if count > 1 and word.isalpha())
         stop = start + len(vectorizer.weights_)
         names += words

@@ -32,6 +32,7 @@ class BranchedNetwork(Stateful):
         labels) and "w_shortcut" (for each) weigh the terms that bypass the hidden layers.
     """
 
+    _tag = "network"
     _saved = ("n_copies_", "parents_", "weights_")
 
     def initialise(

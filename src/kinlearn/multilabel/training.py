@@ -1,4 +1,4 @@
-"""Training a branched network with PyTorch. Nothing else in kinlearn imports it."""
+"""Training a branched network with PyTorch."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,8 +12,9 @@ from torch.optim.adamw import adamw
 from kinlearn.core.errors import InputError
 from kinlearn.core.parallel import row_chunks
 from kinlearn.core.progress import track
-from kinlearn.multilabel.examples import Examples
+from kinlearn.multilabel.devices import choose_device, torch_training
 from kinlearn.multilabel.network import Backend, BranchedNetwork, forward
+from kinlearn.multilabel.rows import TrainingRows
 
 TORCH = Backend(torch.relu, lambda x, index: x.index_select(0, index))
 _MOST_CHECKED_ROWS = 5000
@@ -45,20 +46,10 @@ class Outcome(NamedTuple):
     history: dict[str, list[float]]  # "train" and "held_out" loss by round
 
 
-def choose_device(name: str) -> torch.device:
-    """Resolve "auto", and refuse a device that is not there."""
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        return torch.zeros(1, device=name).device
-    except (RuntimeError, AssertionError) as error:
-        reason = str(error).splitlines()[0]
-        raise InputError(f"The device {name!r} cannot be used ({reason}). Try 'cpu'.") from None
-
-
+@torch_training()
 def train(
     network: BranchedNetwork,
-    examples: Examples,
+    examples: TrainingRows,
     schedule: Schedule,
     device: str,
     seed: int,
@@ -138,7 +129,7 @@ class _Trainer:
     def __init__(
         self,
         network: BranchedNetwork,
-        examples: Examples,
+        examples: TrainingRows,
         schedule: Schedule,
         device: torch.device,
         seed: int,

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from kinlearn.core.errors import InputError, quote_some
+from kinlearn.core.notebook import notebook_html
 from kinlearn.core.state import Stateful
 
 
@@ -32,6 +33,8 @@ class LabelTree(Stateful):
     >>> tree.groups(1)
     [['wheat', 'corn'], ['gold']]
     """
+
+    _tag = "label-tree"
 
     def __init__(self, layers: Sequence[Sequence[Sequence[Any]]], rare: Sequence[Any] = ()) -> None:
         self.layers = _checked(layers)
@@ -118,9 +121,7 @@ class LabelTree(Stateful):
         return "\n".join([head, *self._lines(-1, None, ""), *foot])
 
     def _repr_html_(self) -> str:
-        from kinlearn.report import tree_html  # only notebooks pay for it
-
-        return tree_html(self)
+        return notebook_html("tree_html", self)
 
     def _leaves(self, layer: int, group: list[Any] | None) -> list[list[Any]]:
         if group is not None and layer == len(self.layers) - 1:

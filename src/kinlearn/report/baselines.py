@@ -15,8 +15,9 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from sklearn.svm import LinearSVC
 
-from kinlearn.core.columns import ColumnEncoder, as_texts
 from kinlearn.core.errors import InputError
+from kinlearn.decisions.rules import force_label
+from kinlearn.features.columns import ColumnEncoder, as_texts
 
 TEXT_BASELINES = ("linear SVM", "logistic regression", "Euclidean k-NN")
 BASELINES = (*TEXT_BASELINES, "extra trees")
@@ -55,10 +56,7 @@ def run_baseline(
             margins = np.column_stack([_margin(model, train, has, test) for has in Y.T])
     if y.ndim == 1:
         return margins.argmax(axis=1)
-    predicted = margins > 0
-    if Y.any(axis=1).all():
-        predicted[np.arange(len(margins)), margins.argmax(axis=1)] = True
-    return predicted
+    return force_label(margins > 0, margins) if Y.any(axis=1).all() else margins > 0
 
 
 def _features(X: Any, X_test: Any, text_columns: Sequence[str]) -> tuple[Any, Any]:

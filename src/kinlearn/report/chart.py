@@ -15,7 +15,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.figure import Figure
 from rich.cells import cell_len, set_cell_size
 
-from kinlearn.io.writing import printable
+from kinlearn.core.writing import printable
 
 Arguments = ParamSpec("Arguments")
 

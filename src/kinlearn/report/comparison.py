@@ -10,12 +10,12 @@ from joblib.parallel import get_active_backend, parallel_config
 from scipy import sparse
 from sklearn.base import clone
 
-from kinlearn.core.columns import ColumnEncoder
 from kinlearn.core.errors import InputError, require_choice
-from kinlearn.core.labels import LabelCodec
 from kinlearn.core.parallel import run_parallel
 from kinlearn.core.scores import label_scores
-from kinlearn.core.splits import assign_folds
+from kinlearn.data.labels import LabelCodec
+from kinlearn.features.columns import ColumnEncoder
+from kinlearn.features.training import prepare
 from kinlearn.report.baselines import BASELINES, TEXT_BASELINES, run_baseline
 from kinlearn.report.rows import take_rows
 
@@ -73,9 +73,12 @@ def compare(
     for name in baselines:
         require_choice("A baseline", name, BASELINES)
 
-    rng, target = np.random.default_rng(random_state), Y if codec.multilabel_ else Y.argmax(axis=1)
+    target = Y if codec.multilabel_ else Y.argmax(axis=1)
     if test is None:
-        folds = assign_folds(Y, max(1, n_folds), groups, rng)
+        training = prepare(
+            ColumnEncoder(text_columns), X, y, random_state, groups=groups, n_folds=max(1, n_folds)
+        )
+        folds = training.folds.numbers[np.argsort(training.places)]
         if not folds.any():
             raise InputError("Cross-validation needs at least two folds, rows and groups.")
         sides = [folds == fold for fold in np.unique(folds)]

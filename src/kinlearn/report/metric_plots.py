@@ -10,8 +10,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.extmath import randomized_svd
 
 from kinlearn.core.errors import InputError
-from kinlearn.core.labels import LabelCodec
 from kinlearn.core.scores import ratio
+from kinlearn.data.labels import LabelCodec
 from kinlearn.report.chart import (
     GREY,
     INK,

@@ -1,0 +1,1 @@
+"""What rows and labels mean: the schema, the label form and the folds."""

@@ -1,0 +1,184 @@
+"""Targets in any form to a boolean rows x labels matrix, and back."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain, pairwise
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from kinlearn.core.errors import InputError, quote_some
+from kinlearn.core.memory import require_memory
+from kinlearn.core.state import Stateful
+
+_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+
+
+class LabelCodec(Stateful):
+    """Remembers the labels and the form in which they came.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_labels,)
+        Label names; column numbers if the target was an unnamed matrix.
+    form_ : {"classes", "lists", "matrix", "sparse", "frame"}
+    """
+
+    _tag = "labels"
+    _saved = ("classes_", "form_", "dtype_")
+
+    def fit(self, Y: Any) -> Self:
+        """Learn the labels and the form of `Y`."""
+        self.fit_encode(Y)
+        return self
+
+    def fit_encode(self, Y: Any) -> np.ndarray:
+        """Learn the labels and the form of `Y`, and return its boolean matrix."""
+        self.form_, self.classes_, matrix = _parse(Y)
+        if not len(self.classes_):
+            raise InputError("No row has a label, so there is nothing to learn.")
+        dtype = Y.to_numpy().dtype if self.form_ == "frame" else getattr(Y, "dtype", None)
+        numeric = isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+        self.dtype_ = str(dtype) if numeric else "int64"
+        return matrix
+
+    @property
+    def multilabel_(self) -> bool:
+        """Whether a row may carry any number of labels, and not exactly one."""
+        return self.form_ != "classes"
+
+    def encode(self, Y: Any) -> np.ndarray:
+        """Return the boolean matrix of `Y` in the order of `classes_`; a new label is an error."""
+        matrix, unseen = self.align(Y)
+        if unseen:
+            raise InputError(f"The model does not know these labels: {quote_some(unseen)}.")
+        return matrix
+
+    def places(self, names: Iterable[Any]) -> list[int]:
+        """Return the position of each of these labels in `classes_`."""
+        known = {_name_key(name): place for place, name in enumerate(self.classes_)}
+        if unknown := [name for name in names if _name_key(name) not in known]:
+            raise InputError(f"There is no label {quote_some(unknown)}; try {quote_some(known)}.")
+        return [known[_name_key(name)] for name in names]
+
+    def align(self, Y: Any) -> tuple[np.ndarray, list[Any]]:
+        """Match `Y` to `classes_` by name.
+
+        Returns its boolean matrix, with one extra column for each label that occurs in `Y` but
+        not in `classes_`, and the names of those labels.
+        """
+        form, names, given = _parse(Y, self.form_)
+        known = len(self.classes_)
+        if form in ("matrix", "sparse") and len(names) == known:
+            return given, []
+        places = {_name_key(name): place for place, name in enumerate(self.classes_)}
+        columns = np.array([places.get(_name_key(name), -1) for name in names], dtype=int)
+        matrix = np.zeros((len(given), known), dtype=bool)
+        matrix[:, columns[columns >= 0]] = given[:, columns >= 0]
+        unseen = (columns < 0) & given.any(axis=0)
+        return np.hstack([matrix, given[:, unseen]]), names[unseen].tolist()
+
+    def decode(self, matrix: np.ndarray, index: Any = None) -> Any:
+        """Return a boolean matrix in the form of the training target; `index` is for frames."""
+        match self.form_:
+            case "classes":
+                return self.classes_[matrix.argmax(axis=1)]
+            case "lists":
+                return self.to_lists(matrix)
+            case "sparse":
+                return sparse.csr_array(matrix.astype(self.dtype_))
+            case "frame":
+                return pd.DataFrame(matrix.astype(self.dtype_), index, self.classes_)
+        return matrix.astype(self.dtype_)
+
+    def to_lists(self, matrix: np.ndarray) -> list[list[Any]]:
+        """Return each row's label names."""
+        rows, columns = np.nonzero(matrix)
+        names = self.classes_[columns].tolist()
+        bounds = np.searchsorted(rows, np.arange(len(matrix) + 1)).tolist()
+        return [names[start:stop] for start, stop in pairwise(bounds)]
+
+
+def _name_key(name: Any) -> str:
+    """One spelling for 1, 1.0 and "1": files do not keep the difference."""
+    return str(int(name)) if isinstance(name, float) and name.is_integer() else str(name)
+
+
+def _parse(Y: Any, expected: str | None = None) -> tuple[str, np.ndarray, np.ndarray]:
+    """Return the form, the label names and the boolean matrix of a target."""
+    if Y is None:
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    if sparse.issparse(Y):
+        return "sparse", np.arange(Y.shape[1]), _as_boolean(Y.toarray())
+    if isinstance(Y, pd.DataFrame):
+        if Y.shape[1] == 1 and not _is_binary(Y.to_numpy()):
+            return _parse(Y.iloc[:, 0], expected)
+        return "frame", np.array(Y.columns.tolist(), dtype=object), _as_boolean(Y.to_numpy())
+    if not isinstance(Y, Sequence):
+        Y = np.asarray(Y)
+    flat = isinstance(Y, np.ndarray) and (Y.ndim != 1 or Y.dtype != object)
+    if not flat and any(isinstance(row, _COLLECTIONS) for row in Y):
+        if expected == "lists" or not _is_binary_table(Y):
+            return "lists", *_parse_lists(Y)
+        Y = np.array(list(Y))
+    elif not flat and pd.isna(np.array(Y, dtype=object)).any():
+        Y = np.array(Y, dtype=object)  # or NumPy would spell a missing class "nan"
+    Y = np.asarray(Y)
+    if Y.dtype.kind == "T":  # scikit-learn does not know NumPy's StringDType
+        Y = Y.astype(object)
+    if Y.ndim == 2 and Y.shape[1] != 1:
+        return "matrix", np.arange(Y.shape[1]), _as_boolean(Y)
+    return "classes", *_parse_classes(column_or_1d(Y, warn=True))
+
+
+def _parse_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    missing = np.flatnonzero(pd.isna(y))
+    if len(missing):
+        raise InputError(f"The target y contains NaN: row {missing[0]} has no class.")
+    codes, classes = pd.factorize(y, sort=True)
+    if y.dtype.kind not in "biuU" and not all(isinstance(name, str) for name in classes):
+        check_classification_targets(y)
+    matrix = _empty_matrix(len(y), len(classes))
+    matrix[np.arange(len(y)), codes] = True
+    return np.asarray(classes, dtype=y.dtype), matrix
+
+
+def _parse_lists(rows: Any) -> tuple[np.ndarray, np.ndarray]:
+    for number, row in enumerate(rows):
+        if not isinstance(row, _COLLECTIONS):
+            raise InputError(f"Row {number} of the target is {row!r}, but other rows hold lists.")
+    codes, names = pd.factorize(np.array(list(chain(*rows)), dtype=object), sort=True)
+    if (codes < 0).any():
+        raise InputError("A list of labels holds a missing value; use [] for a row without labels.")
+    matrix = _empty_matrix(len(rows), len(names))
+    matrix[np.repeat(np.arange(len(rows)), [len(row) for row in rows]), codes] = True
+    return names, matrix
+
+
+def _empty_matrix(n_rows: int, n_labels: int) -> np.ndarray:
+    require_memory(n_rows * n_labels, f"Is the target right? It has {n_labels:,} labels.")
+    return np.zeros((n_rows, n_labels), dtype=bool)
+
+
+def _is_binary(values: np.ndarray) -> bool:
+    if values.dtype == object:
+        return all(isinstance(cell, int | float | np.number | np.bool_) and cell in (0, 1)
+                   for cell in values.flat)  # fmt: skip
+    return values.dtype.kind in "biuf" and bool(((values == 0) | (values == 1)).all())
+
+
+def _is_binary_table(rows: Any) -> bool:
+    widths = {len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in rows}
+    return len(widths) == 1 and 0 not in widths and _is_binary(np.array(list(rows)))
+
+
+def _as_boolean(values: np.ndarray) -> np.ndarray:
+    if not _is_binary(values):
+        raise InputError(
+            "A target with one column per label may hold only 0 and 1, with no empty cells. "
+            "Otherwise give a list of label names, or one class, per row."
+        )
+    return values.astype(bool)

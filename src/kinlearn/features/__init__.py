@@ -1,0 +1,1 @@
+"""Typed columns as feature matrices, one block for each kind of column."""

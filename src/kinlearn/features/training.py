@@ -1,0 +1,106 @@
+"""The first step of every fit: rows and labels as features, in an order and folds of their own."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state
+
+from kinlearn.core.errors import InputError
+from kinlearn.data.copies import copy_groups, fingerprints, join_groups
+from kinlearn.data.folds import N_FOLDS, Folds, content_order, deal_folds, group_codes
+from kinlearn.data.labels import LabelCodec
+from kinlearn.features.columns import ColumnEncoder
+
+_FEWEST_ROWS_TO_TUNE = 30
+
+
+@dataclass(frozen=True)
+class Training:
+    """Labelled rows, shuffled by their content so that the caller's order plays no part."""
+
+    columns: ColumnEncoder
+    labels: LabelCodec
+    features: Any  # rows x features, dense or CSR, as `columns` gives them
+    texts: list[list[str]]  # the cells of each text column
+    Y: np.ndarray  # rows x labels, boolean
+    weights: np.ndarray  # float32, positive, mean 1
+    folds: Folds
+    places: np.ndarray  # each row's position in the caller's data
+    scant: bool  # too few distinct rows for held-out ones to say anything: tune nothing on them
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Return some of the rows."""
+        return replace(
+            self,
+            features=self.features[rows],
+            texts=[[cells[row] for row in rows.tolist()] for cells in self.texts],
+            Y=self.Y[rows],
+            weights=self.weights[rows],
+            folds=self.folds.take(rows),
+            places=self.places[rows],
+        )
+
+
+def draw_seed(random_state: Any) -> int:
+    """Return the one number from which a fit draws all its chance."""
+    return int(check_random_state(random_state).randint(2**30))
+
+
+def prepare(
+    columns: ColumnEncoder,
+    X: Any,
+    y: Any,
+    seed: int,
+    sample_weight: Any = None,
+    groups: Any = None,
+    times: Any = None,
+    n_folds: int = N_FOLDS,
+) -> Training:
+    """Fit `columns`, drop the rows that weigh nothing, and deal the rest into folds."""
+    labels = LabelCodec()
+    Y = labels.fit_encode(y)
+    features, texts = columns.fit_transform(X), columns.texts(X)
+    if features.shape[0] != len(Y):
+        raise InputError(f"X has {features.shape[0]} rows, but the target has {len(Y)}.")
+    if not features.shape[1]:
+        raise InputError("There is nothing to learn from: no word or value occurs in two rows.")
+    weights = _checked_weights(_per_row("sample_weight", sample_weight, len(Y)), len(Y))
+    groups, times = _per_row("groups", groups, len(Y)), _per_row("times", times, len(Y))
+    if times is not None and pd.isna(times).any():
+        raise InputError(f"Every row needs a time; row {pd.isna(times).argmax()} has none.")
+
+    prints = fingerprints(features, texts)
+    order = content_order(prints, Y, groups, times, None if sample_weight is None else weights)
+    order = order[weights[order] > 0]
+    features, Y, weights, prints = features[order], Y[order], weights[order], prints[order]
+    units = np.arange(len(Y)) if groups is None else group_codes(groups[order])
+    if not units.any():
+        what = "1 sample" if groups is None else "1 group"
+        raise InputError(f"Training holds some rows out, so it needs more than {what}.")
+    copies = copy_groups(features, len(columns.table_names_), prints)
+    if (joined := join_groups(units, copies)).any():
+        units = joined
+    rng, times = np.random.default_rng(seed), None if times is None else times[order]
+    return Training(
+        *(columns, labels, features, [[cells[row] for row in order.tolist()] for cells in texts]),
+        Y=Y,
+        weights=(weights / weights.mean()).astype(np.float32),
+        folds=deal_folds(Y, units, rng, times, n_folds),
+        places=order,
+        scant=bool(copies.max() + 1 < _FEWEST_ROWS_TO_TUNE),
+    )
+
+
+def _per_row(name: str, values: Any, n_rows: int) -> np.ndarray | None:
+    if values is not None and (values := np.asarray(values)).shape != (n_rows,):
+        raise InputError(f"{name} needs one entry for each of {n_rows} rows; got {values.shape}.")
+    return values
+
+
+def _checked_weights(given: np.ndarray | None, n_rows: int) -> np.ndarray:
+    weights = np.ones(n_rows) if given is None else given.astype(float)
+    if not np.isfinite(weights).all() or weights.min() < 0 or not weights.any():
+        raise InputError("Sample weights must be finite, not negative and not all zero.")
+    return weights

@@ -1,0 +1,1 @@
+"""The models whose out-of-fold scores the stack mixes."""

@@ -1,0 +1,20 @@
+"""Format 1's branched classifiers, with their tree and linear models."""
+
+from functools import partial
+
+from kinlearn.multilabel.classifier import BranchedClassifier, TextClassifier
+from kinlearn.multilabel.learners.linear import LinearModels
+from kinlearn.multilabel.tree import LabelTree
+from kinlearn.storage.format1.columns import UNVALIDATED, Fields
+
+
+def _classifier(kind: type[BranchedClassifier], fields: Fields) -> BranchedClassifier:
+    return kind.from_state(fields | {"class_weight": None} | UNVALIDATED)
+
+
+UPGRADES = {
+    "LabelTree": LabelTree.from_state,
+    "LinearModels": LinearModels.from_state,
+    "BranchedClassifier": partial(_classifier, BranchedClassifier),
+    "TextClassifier": partial(_classifier, TextClassifier),
+}

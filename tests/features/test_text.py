@@ -1,0 +1,74 @@
+import re
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kinlearn.features.terms import KIND_SHIFT, PHRASE, WORD, find_terms
+from kinlearn.features.tfidf import LENGTH_POWER, TextVectorizer
+
+
+def hashes(text, kind=None):
+    found = find_terms([text]).hashes
+    return (found if kind is None else found[found >> KIND_SHIFT == kind]).tolist()
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Wheat PRICES", "wheat prices"),
+        ("ＡＢＣ ｶﾀｶﾅ", "abc カタカナ"),
+        ("cafe\u0301", "caf\u00e9"),
+        ("don’t", "don't"),
+        ("up 12.5%", "up 98.1%"),
+        ("a \t\r\n b", "a b"),
+        ("ΟΔΟΣ", "οδος"),
+    ],
+)
+def test_spellings_of_one_text_give_the_same_terms(one, other):
+    assert hashes(one) == hashes(other)
+
+
+def test_words_and_phrases_are_those_of_a_regular_expression():
+    text = "the cat, the dog; the cat! a dog the cat"
+    words = re.findall(r"\w+|\S", text)
+    pairs = list(zip(words, words[1:], strict=False))  # noqa: RUF007
+    assert sorted(Counter(hashes(text, WORD)).values()) == sorted(Counter(words).values())
+    assert sorted(Counter(hashes(text, PHRASE)).values()) == sorted(Counter(pairs).values())
+
+
+@pytest.mark.parametrize(
+    ("word", "sentence"), [("売上高", "当期の売上高は増加"), ("ข้าว", "ราคาข้าวสูง")]
+)
+def test_a_word_is_found_in_text_without_spaces(word, sentence):
+    assert len(hashes(word, PHRASE)) >= 3
+    assert set(hashes(word, PHRASE)) <= set(hashes(sentence, PHRASE))
+
+
+def test_japanese_words_pair_up_across_any_particle():
+    shared = set(hashes("米の値", PHRASE)) & set(hashes("米が値", PHRASE))
+    assert len(shared) == 1
+    assert not shared & set(hashes("値が米", PHRASE))
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.lists(st.text(max_size=40), min_size=1, max_size=6))
+def test_weights_follow_the_formula_for_any_text(texts):
+    vectorizer = TextVectorizer().fit(texts)
+    X = vectorizer.transform(texts).toarray()
+    for text, row in zip(texts, X, strict=True):
+        counts = Counter(hashes(text))
+        raw = np.array([1 + np.log(counts[h]) if h in counts else 0 for h in vectorizer.hashes_])
+        raw = raw * vectorizer.weights_
+        assert row == pytest.approx(raw / (np.linalg.norm(raw) or 1) ** LENGTH_POWER, rel=1e-3)
+
+
+def test_a_row_does_not_depend_on_its_batch():
+    texts = [f"word{'abcdefg'[n % 7]} and {'xyz'[n % 3]}" for n in range(2500)]
+    vectorizer = TextVectorizer(max_terms=20).fit(texts)
+    X = vectorizer.transform(texts)
+    assert X.shape == (2500, 20)
+    assert (X[[2400]] != vectorizer.transform(texts[2400:2401])).nnz == 0
+    assert vectorizer.transform(["", "qqq", "\ud800"]).nnz == 0
