@@ -13,9 +13,10 @@ from sklearn.utils import Tags
 from kinlearn.core.errors import InputError, require_choice
 from kinlearn.core.parallel import row_chunks, run_parallel, using_cores
 from kinlearn.core.state import all_or_nothing
+from kinlearn.data.frames import lone_column, name_texts
 from kinlearn.decisions.classifier import Classifier
 from kinlearn.decisions.rules import MEASURES
-from kinlearn.features.columns import ColumnEncoder, as_texts
+from kinlearn.features.columns import ColumnEncoder
 from kinlearn.features.scaling import FeatureScaler
 from kinlearn.features.tfidf import MAX_TERMS
 from kinlearn.features.training import Training, draw_seed, prepare
@@ -159,10 +160,10 @@ class BranchedClassifier(Classifier):
 
         self._check_parameters()
         choose_device(self.device)
-        seed, X = draw_seed(self.random_state), self._as_input(X, fitting=True)
+        seed, (X, text_columns) = draw_seed(self.random_state), self._name_columns(X)
         terms = _NETWORK_TERMS if self.base is None or self.affinity == "networks" else MAX_TERMS
         with using_cores(self.n_jobs):
-            columns = ColumnEncoder(self._text_columns(X), terms)
+            columns = ColumnEncoder(text_columns, terms)
             self._learn(prepare(columns, X, y, seed, sample_weight, groups, times), seed)
         return self
 
@@ -210,7 +211,7 @@ class BranchedClassifier(Classifier):
         """Return rows x labels probabilities; with one class per row, each row sums to 1."""
         self._require_fitted()
         with using_cores(self.n_jobs):
-            features = self.columns_.transform(self._as_input(X))
+            features = self.columns_.transform(X)
         if features.shape[0] <= _CHUNK_ROWS:
             return self._probabilities(self._logits(features))
         chunks = [(features, rows) for rows in row_chunks(features.shape[0], _CHUNK_ROWS)]
@@ -236,7 +237,7 @@ class BranchedClassifier(Classifier):
         passage is ``text[start:stop]``.
         """
         self._require_fitted()
-        texts = self.columns_.texts(self._as_input(X))
+        texts = self.columns_.texts(X)
         names = [self.columns_.names_[place] for place in self.columns_.places("text")]
         records = [
             (row, self.classes_[label], name, *found)
@@ -247,11 +248,9 @@ class BranchedClassifier(Classifier):
         header = ["row", "label", "column", "start", "stop", "passage", "contribution"]
         return pd.DataFrame(records, columns=header)
 
-    def _as_input(self, X: Any, fitting: bool = False) -> Any:
-        return X
-
-    def _text_columns(self, X: Any) -> Sequence[str] | None:
-        return self.text_columns
+    def _name_columns(self, X: Any) -> tuple[Any, Sequence[str] | None]:
+        """Return the training data as `ColumnEncoder` takes it, and its columns of text."""
+        return X, self.text_columns
 
     def _check_parameters(self) -> None:
         require_choice("affinity", self.affinity, ("auto", "networks"))
@@ -303,7 +302,7 @@ class BranchedClassifier(Classifier):
 
     def _evidence(self, X: Any) -> Iterator[tuple[int, int, list[Evidence]]]:
         chosen, _ = self.predict_matrix(X)
-        weighed = weigh_evidence(self.columns_, self._as_input(X), self._log_odds)
+        weighed = weigh_evidence(self.columns_, X, self._log_odds)
         for row, evidence in enumerate(weighed):
             for label in np.flatnonzero(chosen[row]).tolist():
                 yield row, label, evidence
@@ -321,13 +320,9 @@ class TextClassifier(BranchedClassifier):
 
     _tag = "branched-text"
 
-    def _as_input(self, X: Any, fitting: bool = False) -> Any:
-        if isinstance(X, pd.DataFrame):
-            return X
-        return pd.DataFrame({"text": as_texts(X)}, dtype=object) if fitting else as_texts(X)
-
-    def _text_columns(self, X: Any) -> Sequence[str] | None:
-        return [str(X.columns[0])] if X.shape[1] == 1 else self.text_columns
+    def _name_columns(self, X: Any) -> tuple[Any, Sequence[str] | None]:
+        X = name_texts(X)
+        return X, lone_column(X) or self.text_columns
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
