@@ -11,8 +11,9 @@ from kinlearn.core.parallel import row_chunks, run_parallel
 from kinlearn.data.folds import Folds
 from kinlearn.features.training import Training
 from kinlearn.metric.factors import factorise
-from kinlearn.metric.linear import LinearMetric, require_count
+from kinlearn.metric.linear import LinearMetric
 from kinlearn.metric.neighbors import single_threaded_blas
+from kinlearn.metric.references import require_count
 from kinlearn.metric.selection import HeldOut
 from kinlearn.metric.solver import class_problem, solve_small
 from kinlearn.metric.space import Space

@@ -10,7 +10,7 @@ from kinlearn.metric.solver import class_problem, solve
 from kinlearn.metric.targets import memberships
 
 FAMILIES = ("column weights", "bagged MMC", "MMC", "Euclidean")  # the slowest first
-_MAX_RANK = 64  # of one refinement
+MAX_RANK = 64  # of one refinement
 _MMC_ROWS = 1000
 
 
@@ -40,7 +40,7 @@ def learn_family(
         found[family] = _sampled_mmc(examples, rng)
         # MMC's few directions leave a refinement no room to find others.
         start = blend([found[family]] * 3 + [np.ones(width)], rows)
-    start = truncate(start, rows, rank or _MAX_RANK)
+    start = truncate(start, rows, rank or MAX_RANK)
     return found | {f"refined {family}": refine(examples, start, schedule, rng)}
 
 
@@ -50,7 +50,7 @@ def polish(
     """Refine the chosen metric further, in short steps over all rows."""
     n_rows = len(examples.rows)
     if factor.ndim == 2:
-        factor = truncate(factor, examples.rows, rank or _MAX_RANK)
+        factor = truncate(factor, examples.rows, rank or MAX_RANK)
     schedule = Schedule(min(n_rows // 15, 800), int(np.clip(n_rows / 5, 256, 4096)), 0.03)
     return refine(examples, factor, schedule, rng)
 

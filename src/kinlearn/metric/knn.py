@@ -19,8 +19,9 @@ from kinlearn.decisions.classifier import Classifier
 from kinlearn.features.columns import ColumnEncoder
 from kinlearn.features.training import draw_seed, prepare
 from kinlearn.metric.auto import AutoMetric
-from kinlearn.metric.linear import LinearMetric, require_count
+from kinlearn.metric.linear import LinearMetric
 from kinlearn.metric.neighbors import NeighborIndex, vote
+from kinlearn.metric.references import require_count
 from kinlearn.metric.selection import class_weights, row_weights
 from kinlearn.metric.targets import mark_unlabelled
 from kinlearn.metric.voting import MOST_NEIGHBORS, choose_rule, neighbor_weights

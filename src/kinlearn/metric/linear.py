@@ -1,7 +1,6 @@
 """What every fitted metric can do."""
 
 from abc import abstractmethod
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,6 +16,7 @@ from kinlearn.core.state import Stateful, all_or_nothing
 from kinlearn.features.columns import ColumnEncoder, ReadsColumns
 from kinlearn.features.training import Training, draw_seed, prepare
 from kinlearn.metric.factors import leading_directions
+from kinlearn.metric.references import FindsNeighbors, require_count
 from kinlearn.metric.space import Space
 
 _MAX_MATRIX_WIDTH = 10_000
@@ -24,6 +24,7 @@ _MAX_MATRIX_WIDTH = 10_000
 
 class LinearMetric(
     ReadsColumns,
+    FindsNeighbors,
     ShowsItself,
     Stateful,
     ClassNamePrefixFeaturesOutMixin,
@@ -134,10 +135,3 @@ class LinearMetric(
         )
         self.feature_importances_ = ratio(weights, weights.sum())
         self.mean_ = space.mean
-
-
-def require_count(name: str, value: Any, *others: Any) -> None:
-    """Refuse a setting that is neither a positive whole number nor one of `others`."""
-    if value not in others and not (isinstance(value, Integral) and int(value) > 0):
-        choices = "".join(f" or {other!r}" for other in others)
-        raise InputError(f"{name} must be a positive whole number{choices}; got {value!r}.")

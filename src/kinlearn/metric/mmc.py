@@ -14,7 +14,8 @@ from kinlearn.data.folds import sample_rows
 from kinlearn.features.columns import ColumnEncoder
 from kinlearn.features.training import Training, draw_seed
 from kinlearn.metric.constraints import clean_pairs
-from kinlearn.metric.linear import LinearMetric, require_count
+from kinlearn.metric.linear import LinearMetric
+from kinlearn.metric.references import require_count
 from kinlearn.metric.solver import Problem, class_problem, pair_problem, solve
 from kinlearn.metric.space import MAX_COLUMNS, Space
 from kinlearn.metric.targets import memberships, read_target

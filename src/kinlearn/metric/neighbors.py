@@ -20,9 +20,9 @@ class NeighborIndex:
     """Reference rows prepared for Euclidean search."""
 
     def __init__(self, references: np.ndarray) -> None:
-        self.references = np.ascontiguousarray(references, dtype=np.float64)
+        self.references = np.ascontiguousarray(references)
         n_rows, width = references.shape
-        self._centre = references.mean(axis=0)
+        self._centre = references.mean(axis=0, dtype=np.float64)
         self._rough, self._squares = self._roughen(references)
         self._tree = KDTree(references) if width < 16 and n_rows > 200 * 1.5**width else None
 

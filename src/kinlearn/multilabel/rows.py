@@ -1,12 +1,50 @@
 """The training rows, as every stage of fitting sees them."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kinlearn.core.memory import require_memory
+from kinlearn.data.folds import deal_folds
+from kinlearn.features.ranks import RankScaler
 from kinlearn.features.training import Training
+
+MOST_KEPT_ROWS = 100_000  # a longer table is large: it keeps no rows, and has a surplus
+MOST_TREE_LABELS = 50  # boosting grows a tree for each
+_SAMPLE_ROWS = 50_000
+_FEWEST_UNITS = 500  # a sample of fewer groups would not resemble the table
+
+
+class Surplus(NamedTuple):
+    """A large table, of which all but a sample is left to the boosted trees alone."""
+
+    table: Training
+    sample: np.ndarray
+
+    @property
+    def by_time(self) -> bool:
+        """Whether only the latest rows are scored."""
+        return self.table.folds.n_scored == 1
+
+    def earlier_rows(self) -> np.ndarray:
+        """Return the rows that trees may see and still score the sample honestly."""
+        allowed = (self.table.folds.numbers > 0) | (not self.by_time)
+        allowed[self.sample] = False
+        return np.flatnonzero(allowed)
+
+
+def set_aside(table: Training, seed: int) -> tuple[Training, Surplus | None]:
+    """Return the rows that every stage of a fit is to see, and the surplus if there is one."""
+    (n_rows, n_labels), units = table.Y.shape, table.folds.units
+    plain = not table.texts and n_labels <= MOST_TREE_LABELS
+    if n_rows <= MOST_KEPT_ROWS or not plain or units.max() < _FEWEST_UNITS:
+        return table, None
+    n_parts = max(5, n_rows // _SAMPLE_ROWS)
+    parts = deal_folds(table.Y, units, np.random.default_rng([seed, 1]), n_folds=n_parts)
+    sample = np.flatnonzero(parts.numbers == 0)
+    return table.take(sample), Surplus(table, sample)
 
 
 @dataclass(frozen=True)
@@ -22,6 +60,9 @@ class TrainingRows:
     scant: bool  # too few distinct rows for held-out ones to say anything: tune nothing on them
     source: Training  # the same rows unscaled, with their texts, columns and label names
     shortcuts: np.ndarray | None = None  # rows x terms x labels that bypass the hidden layers
+    keep_rows: bool | str = "auto"  # the classifier's parameter
+    surplus: Surplus | None = None  # the rest of a large table
+    vectors: np.ndarray | None = None  # rows x width sentence vectors, if the model has an encoder
 
     @classmethod
     def of(cls, source: Training, X: Any) -> "TrainingRows":
@@ -38,6 +79,27 @@ class TrainingRows:
     @property
     def n_folds(self) -> int:
         return int(self.folds.max()) + 1
+
+    @property
+    def whole(self) -> Training:
+        """Every training row, a large table's surplus too."""
+        return self.surplus.table if self.surplus else self.source
+
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether the model may hold its training rows."""
+        usual = not self.source.texts and len(self.whole.Y) <= MOST_KEPT_ROWS
+        return usual if self.keep_rows == "auto" else bool(self.keep_rows)
+
+    @cached_property
+    def ranks(self) -> RankScaler:
+        """What turns the table features into `Z`."""
+        return RankScaler().fit(self.source.features, self.source.columns)
+
+    @cached_property
+    def Z(self) -> np.ndarray:
+        """The table features as normal scores, dense."""
+        return self.ranks.transform(self.source.features)
 
     def outside(self, fold: int | None) -> np.ndarray:
         """Row weights for a model that must not see `fold`; None leaves out nothing."""

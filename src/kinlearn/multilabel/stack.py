@@ -3,16 +3,13 @@
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit
 
 from kinlearn.core.state import Stateful
-from kinlearn.multilabel.learners.linear import RECIPES
 from kinlearn.multilabel.learners.protocol import Inputs, Learner
+from kinlearn.multilabel.mixing import fit_mix
 from kinlearn.multilabel.rows import TrainingRows
 
 _LOGIT_RANGE = (-14, 6)
-_MIXING_PAIRS = 150_000  # (row, label) pairs sampled to fit the mix
 
 
 class Stack(Stateful):
@@ -31,7 +28,7 @@ class Stack(Stateful):
         views = [model.cross_fit(examples, seed, n_jobs) for model in models]
         starts = np.cumsum([len(view) for view in views])[:-1]
         stacked = np.concatenate(views)
-        mix, self.intercepts_ = _fit_mix(stacked, examples, np.random.default_rng(seed))
+        mix, self.intercepts_ = fit_mix(stacked, examples, np.random.default_rng(seed))
         self.models_: list[Learner] = []
         for model, own_mix in zip(models, np.split(mix, starts), strict=True):
             if own_mix.any() or not self.models_:
@@ -67,42 +64,3 @@ def best_rival(logits: np.ndarray) -> Any:
         return np.zeros_like(logits)
     second, best = np.partition(logits, -2, axis=1)[:, -2:, None].swapaxes(0, 1)
     return np.where(logits == best, second, best)
-
-
-def _fit_mix(
-    views: np.ndarray, examples: TrainingRows, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return views x labels weights and each label's intercept, by one logistic regression.
-
-    A rare label has too few examples to fit weights of its own. So all labels share two sets, one
-    for the rarest and one for the commonest, and each label's lie between them.
-    """
-    Y = examples.Y
-    log_counts = np.log(Y.sum(axis=0) + 1)
-    common = (log_counts - log_counts.min()) / max(np.ptp(log_counts), 1)
-    ends = np.stack([1 - common, common])
-
-    # Every pair that is positive or scores high matters; the rest need only a sample.
-    telling = Y | (views[0] > np.quantile(views[0, :: 1 + len(Y) // 5000], 1 - Y.mean()))
-    chances = [min(1, _MIXING_PAIRS / 2 / max(count, 1)) for count in (Y.size, telling.sum())]
-    chance = np.array(chances, dtype=np.float32)[telling.view(np.int8)]
-    rows, labels = np.nonzero(rng.random(Y.shape, dtype=np.float32) < chance)
-    weights, truth = examples.weights[rows] / chance[rows, labels], Y[rows, labels]
-    terms = np.vstack([views[:, rows, labels], np.ones(len(rows))])
-    design = (terms[:, None] * ends[:, labels]).reshape(-1, len(rows))
-
-    # With little data, the mix falls back on the SVMs' usual slope.
-    prior = np.zeros((len(terms), 2))
-    prior[: len(RECIPES)] = 2
-    scale = weights @ truth + 1
-
-    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        logits, pull = flat @ design, 0.3 * (flat - prior.ravel())
-        value = weights @ (np.logaddexp(0, logits) - truth * logits)
-        gradient = design @ (weights * (expit(logits) - truth))
-        return (value + pull @ (flat - prior.ravel()) / 2) / scale, (gradient + pull) / scale
-
-    bounds = [(0, None)] * (2 * len(views)) + [(None, None)] * 2
-    fitted = minimize(loss, prior.ravel(), jac=True, bounds=bounds, options={"ftol": 1e-6})
-    per_label = ((prior if examples.scant else fitted.x.reshape(-1, 2)) @ ends).astype(np.float32)
-    return per_label[:-1], per_label[-1]

@@ -46,7 +46,6 @@ class Outcome(NamedTuple):
     history: dict[str, list[float]]  # "train" and "held_out" loss by round
 
 
-@torch_training()
 def train(
     network: BranchedNetwork,
     examples: TrainingRows,
@@ -59,7 +58,14 @@ def train(
 
     To `finish` is to end with a gentle pass over all rows, the held-out ones too.
     """
-    trainer = _Trainer(network, examples, schedule, choose_device(device), seed)
+    # A stacked network is small: more threads would only let their number change the result.
+    with torch_training(None if examples.shortcuts is None else 1):
+        trainer = _Trainer(network, examples, schedule, choose_device(device), seed)
+        return _train(network, trainer, finish)
+
+
+def _train(network: BranchedNetwork, trainer: "_Trainer", finish: bool) -> Outcome:
+    examples, schedule = trainer.examples, trainer.schedule
     held_out = np.flatnonzero(examples.folds < network.n_copies_)
     checked = np.sort(trainer.rng.permutation(held_out)[:_MOST_CHECKED_ROWS])
     steps = int(np.clip(len(examples.Y) / schedule.batch_size, *schedule.round_steps))

@@ -13,6 +13,7 @@ class Inputs(NamedTuple):
     X: Any  # scaled, like `TrainingRows.X`
     features: Any  # unscaled, like `TrainingRows.source.features`
     texts: list[list[str]]  # the cells of each text column
+    vectors: np.ndarray | None = None  # rows x width sentence vectors, if the model has an encoder
 
 
 class Learner(Protocol):
