@@ -15,6 +15,7 @@ PEERS = {
     "metric-learn": ["metric-learn==0.7.0", "scikit-learn==1.5.2"],
     "libmultilabel": ["libmultilabel==0.10.0", "scipy<1.14"],
     "fasttext": ["fasttext==0.9.3", "numpy<2"],
+    "setfit": ["setfit==1.2.0", "torch==2.13.0"],
     "boomer": ["mlrl-boomer"],
 }
 

@@ -14,6 +14,7 @@ import kinlearn as kl
 from kinlearn.data.labels import LabelCodec
 
 TEXT_SETS = ("reuters", "goemotions", "chabsa")
+FILES = {name: name for name in (*TEXT_SETS, "banking77")} | {"nlupp": "nlupp-banking"}
 MULAN_SETS = ("emotions", "yeast", "enron", "medical", "bibtex")
 MEASURES = ("exact_match", "micro_f1", "macro_f1")
 SEEDS = (0, 1, 2)
@@ -27,10 +28,23 @@ class Split(NamedTuple):
     X_test: Any
     Y_test: np.ndarray
     labels: np.ndarray
+    exclusive: bool = False  # whether each row has exactly one class
 
     def fit(self, seed: int, **parameters: Any) -> kl.BranchedClassifier:
-        kind = kl.TextClassifier if isinstance(self.X, list) else kl.BranchedClassifier
-        return kind(random_state=seed, **parameters).fit(self.X, self.Y)
+        """Fit on the labels by name, as a user's file has them."""
+        if not isinstance(self.X, list):
+            return kl.BranchedClassifier(random_state=seed, **parameters).fit(self.X, self.Y)
+        y = [self.labels[row.astype(bool)].tolist() for row in self.Y]
+        model = kl.TextClassifier(random_state=seed, **parameters)
+        return model.fit(self.X, [names[0] for names in y] if self.exclusive else y)
+
+    def widen(self, model: kl.BranchedClassifier, columns: np.ndarray) -> np.ndarray:
+        """A model's rows x labels answers, with zeros for the labels that it never saw."""
+        if not isinstance(self.X, list):
+            return columns
+        wide = np.zeros((len(columns), len(self.labels)), dtype=columns.dtype)
+        wide[:, [self.labels.tolist().index(label) for label in model.classes_]] = columns
+        return wide
 
     def score(self, predicted: Any) -> list[float]:
         """Exact match, micro-F1 and macro-F1; a label with no test row scores 0 in the last."""
@@ -42,7 +56,8 @@ class Split(NamedTuple):
     def score_rules(self, model: kl.BranchedClassifier) -> list[float]:
         """Each measure under the model's own rule for it."""
         P = model.predict_proba(self.X_test)
-        return [self.score(model.decision_.decide(P, m))[at] for at, m in enumerate(MEASURES)]
+        answers = [self.widen(model, model.decision_.decide(P, measure)) for measure in MEASURES]
+        return [self.score(answer)[at] for at, answer in enumerate(answers)]
 
     def commonest(self, n_labels: int) -> "Split":
         """Only the commonest labels, and the texts that have one of them."""
@@ -55,17 +70,33 @@ class Split(NamedTuple):
 
     def sample(self, n_rows: int, seed: int) -> "Split":
         """Only some of the training texts."""
-        rows = np.random.default_rng(seed).permutation(len(self.Y))[:n_rows]
+        return self._take(np.random.default_rng(seed).permutation(len(self.Y))[:n_rows])
+
+    def shots(self, per_label: int, seed: int) -> "Split":
+        """Only so many training texts of each class."""
+        order = np.random.default_rng(seed).permutation(len(self.Y))
+        return self._take(np.concatenate([order[has[order] > 0][:per_label] for has in self.Y.T]))
+
+    def _take(self, rows: np.ndarray) -> "Split":
         return self._replace(X=[self.X[row] for row in rows], Y=self.Y[rows])
 
 
 def load_split(folder: Path, name: str) -> Split:
-    pattern = "text/{}-{}.jsonl.gz" if name in TEXT_SETS else "arff/{}-{}.arff"
-    train, test = (kl.read_dataset(folder / pattern.format(name, p)) for p in ("train", "test"))
-    X, X_test = (d.X["text"].tolist() if name in TEXT_SETS else d.X for d in (train, test))
+    pattern = f"text/{FILES[name]}-{{}}.jsonl.gz" if name in FILES else f"arff/{name}-{{}}.arff"
+    train, test = (kl.read_dataset(folder / pattern.format(part)) for part in ("train", "test"))
+    X, X_test = (d.X["text"].tolist() if name in FILES else d.X for d in (train, test))
     codec = LabelCodec().fit(train.y)
     Y, Y_test = (codec.encode(d.y).astype(np.int8) for d in (train, test))
-    return Split(X, Y, X_test, Y_test, codec.classes_)
+    return Split(X, Y, X_test, Y_test, codec.classes_, not codec.multilabel_)
+
+
+def load_case(folder: Path, case: str, seed: int) -> Split:
+    """A text set by name, or part of one: "reuters:200" has 200 rows, "banking77:5x" 5 a class."""
+    name, _, size = case.partition(":")
+    split = load_split(folder, name)
+    if size.endswith("x"):
+        return split.shots(int(size[:-1]), seed)
+    return split.sample(int(size), seed) if size else split
 
 
 def run_peer(split: Split, peer: str, **settings: Any) -> tuple[list[float], dict[str, float]]:

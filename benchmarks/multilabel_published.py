@@ -19,7 +19,8 @@ def exact_match_by_rule(split, seed):
         groups, _ = published_groups(shared.affinity_, rule, 1.0, (1, 2, 2, 2), seed)
         tree = kl.LabelTree.from_assignments(groups, shared.classes_)
         model = shared if rule == "shared" else split.fit(seed, structure=tree, base=None)
-        found.append((split.score(model.predict(split.X_test, threshold=0.5))[0], tree))
+        chosen, _ = model.predict_matrix(split.X_test, threshold=0.5)
+        found.append((split.score(split.widen(model, chosen))[0], tree))
     return found
 
 

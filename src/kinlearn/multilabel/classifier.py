@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from numbers import Real
+from os import PathLike, fspath
 from typing import Any, Self
 
 import numpy as np
@@ -12,11 +13,13 @@ from sklearn.utils import Tags
 
 from kinlearn.core.errors import InputError, require_choice
 from kinlearn.core.parallel import row_chunks, run_parallel, using_cores
+from kinlearn.core.progress import track
 from kinlearn.core.state import all_or_nothing
 from kinlearn.data.frames import lone_column, name_texts
 from kinlearn.decisions.classifier import Classifier
 from kinlearn.decisions.rules import MEASURES
 from kinlearn.features.columns import ColumnEncoder
+from kinlearn.features.encoder.sentences import SentenceEncoder, join_columns
 from kinlearn.features.scaling import FeatureScaler
 from kinlearn.features.tfidf import MAX_TERMS
 from kinlearn.features.training import Training, draw_seed, prepare
@@ -29,9 +32,13 @@ from kinlearn.multilabel.explain import (
     strongest,
     weigh_evidence,
 )
+from kinlearn.multilabel.learners.effort import EFFORTS
 from kinlearn.multilabel.learners.linear import LinearModels
-from kinlearn.multilabel.learners.protocol import Inputs
+from kinlearn.multilabel.learners.protocol import Inputs, Learner
 from kinlearn.multilabel.learners.table import table_learners
+from kinlearn.multilabel.learners.text import Meanings, choose_source, read_meanings, term_learners
+from kinlearn.multilabel.learners.tuned import TunedTop
+from kinlearn.multilabel.learners.vectors import VectorModels
 from kinlearn.multilabel.network import BranchedNetwork
 from kinlearn.multilabel.rows import TrainingRows
 from kinlearn.multilabel.stack import Stack, best_rival
@@ -41,6 +48,7 @@ _NETWORK_TERMS = 10_000  # a network's first layer is dense in the vocabulary, s
 _HELD_OUT_ROWS = 4000  # small data gets several copies of the network, to hold out this many
 _CERTAIN = 15.0  # the largest logit: probabilities stay strictly between 0 and 1
 _CHUNK_ROWS = 512
+_ENCODER_ROWS = 2048  # rows whose token states are held at once in prediction
 
 
 class BranchedClassifier(Classifier):
@@ -77,6 +85,11 @@ class BranchedClassifier(Classifier):
     class_weight : "balanced" or dict, optional
         How much it counts to miss each label, by name; "balanced" is in inverse proportion to its
         examples. It shifts the decisions, and leaves the probabilities calibrated.
+    effort : {"auto", "fast", "best"}, default="auto"
+        "fast" learns text from its words alone. "auto" adds a pretrained encoder where the text
+        is small enough for that to pay. "best" takes minutes to use and tune it on more text.
+    encoder : str or path, default="auto"
+        A Hugging Face model's name, or a folder. "auto" chooses by the text's language.
 
     Attributes
     ----------
@@ -95,6 +108,10 @@ class BranchedClassifier(Classifier):
         Training rows per label.
     top_terms_ : list of list of str
         Each label's strongest words or columns; empty with ``base=None``.
+    encoder_ : SentenceEncoder or None
+        The pretrained encoder, if the model uses one; its `vectors` method reads a list of texts.
+    notes_ : list of str
+        What a user should know of this fit, such as an encoder that could not be downloaded.
     decision_ : DecisionRules
     n_parameters_ : int
     """
@@ -104,7 +121,7 @@ class BranchedClassifier(Classifier):
         *Classifier._saved,
         *("columns_", "scaler_", "base_", "network_", "label_tree_"),
         *("affinity_", "spectra_", "history_", "support_", "top_terms_"),
-        *("n_rows_", "n_parameters_"),
+        *("n_rows_", "n_parameters_", "encoder_", "tuned_", "notes_"),
     )
 
     def __init__(
@@ -123,6 +140,8 @@ class BranchedClassifier(Classifier):
         n_jobs: int | None = None,
         random_state: Any = None,
         class_weight: str | dict[Any, float] | None = None,
+        effort: str = "auto",
+        encoder: str | PathLike[str] = "auto",
     ) -> None:
         self.structure = structure
         self.gamma = gamma
@@ -138,6 +157,8 @@ class BranchedClassifier(Classifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.class_weight = class_weight
+        self.effort = effort
+        self.encoder = encoder
 
     @all_or_nothing
     def fit(
@@ -181,10 +202,12 @@ class BranchedClassifier(Classifier):
         self.support_, self.n_rows_ = examples.Y.sum(axis=0), len(examples.Y)
 
         base, linear = Stack(), LinearModels()
+        learners: list[Learner] = [linear, *term_learners(examples), *table_learners(examples)]
+        if meanings := self._read_meanings(examples):
+            examples = replace(examples, vectors=meanings.rows.vectors)
+            learners.append(VectorModels(meanings.names.vectors))
         if stacked or self.affinity == "auto":
-            logits = base.cross_fit(
-                [linear, *table_learners(examples)], examples, seed, self.n_jobs
-            )
+            logits = base.cross_fit(learners, examples, seed, self.n_jobs)
         if self.affinity == "auto":
             self.affinity_ = score_affinity(logits, examples.Y, len(shape.widths))
         else:
@@ -205,17 +228,34 @@ class BranchedClassifier(Classifier):
         self.network_ = self._start_network(shape, examples, seed)
         outcome = training.train(self.network_, examples, schedule, self.device, seed)
         self.history_ = outcome.history
-        self._tune_decisions(source, outcome.rows, self._probabilities(outcome.logits))
+        rows, logits = outcome.rows, outcome.logits
+        self.tuned_: TunedTop | None = None
+        self.encoder_: SentenceEncoder | None = None
+        # The stack drops vectors that do not help on held-out rows; scant rows cannot tell.
+        if meanings and (learners[-1] in base.models_ or examples.scant or self.encoder != "auto"):
+            self.encoder_ = meanings.pretrained.encoder
+            self.tuned_, rows, logits = meanings.tune(examples, rows, logits, self.device, seed)
+        self._tune_decisions(source, rows, self._probabilities(logits))
+
+    def _read_meanings(self, examples: TrainingRows) -> Meanings | None:
+        effort = "fast" if self.base is None else self.effort
+        found, self.notes_ = choose_source(examples.source.texts, effort, self.encoder)
+        return read_meanings(found, examples, effort) if found else None
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return rows x labels probabilities; with one class per row, each row sums to 1."""
         self._require_fitted()
         with using_cores(self.n_jobs):
             features = self.columns_.transform(X)
-        if features.shape[0] <= _CHUNK_ROWS:
-            return self._probabilities(self._logits(features))
-        chunks = [(features, rows) for rows in row_chunks(features.shape[0], _CHUNK_ROWS)]
-        return np.vstack(run_parallel(self._predict_rows, chunks, self.n_jobs, local=True))
+            texts = self.columns_.texts(X) if self.encoder_ else []
+            size = _ENCODER_ROWS if self.encoder_ else _CHUNK_ROWS
+            chunks = [(features, texts, rows) for rows in row_chunks(features.shape[0], size)]
+            if self.encoder_:  # it spreads each chunk over the cores itself
+                title = "Reading the texts" if len(chunks) > 1 else None
+                parts = [self._predict_rows(*chunk) for chunk in track(chunks, title)]
+            else:
+                parts = run_parallel(self._predict_rows, chunks, local=True)
+        return np.vstack(parts) if parts else np.empty((0, len(self.classes_)))
 
     def explain(self, X: Any, top: int | None = 10) -> pd.DataFrame:
         """Return the `top` words or columns behind each predicted label; None gives all.
@@ -248,6 +288,9 @@ class BranchedClassifier(Classifier):
         header = ["row", "label", "column", "start", "stop", "passage", "contribution"]
         return pd.DataFrame(records, columns=header)
 
+    def export_state(self) -> dict[str, Any]:
+        return super().export_state() | {"encoder": fspath(self.encoder)}
+
     def _name_columns(self, X: Any) -> tuple[Any, Sequence[str] | None]:
         """Return the training data as `ColumnEncoder` takes it, and its columns of text."""
         return X, self.text_columns
@@ -256,6 +299,9 @@ class BranchedClassifier(Classifier):
         require_choice("affinity", self.affinity, ("auto", "networks"))
         require_choice("base", self.base, ("auto", None))
         require_choice("optimize", self.optimize, MEASURES)
+        require_choice("effort", self.effort, EFFORTS)
+        if not isinstance(self.encoder, str | PathLike) or not fspath(self.encoder):
+            raise InputError(f"encoder must be a model's name or a folder; got {self.encoder!r}.")
         for name, unset in (("gamma", 1.0), ("learning_rate", "auto"), ("max_parameters", None)):
             value = getattr(self, name)
             if value != unset and not (isinstance(value, Real) and float(value) > 0):
@@ -276,13 +322,16 @@ class BranchedClassifier(Classifier):
         network = BranchedNetwork()
         return network.initialise(groups, shape.widths, n_inputs, n_copies, n_shortcuts, rng)
 
-    def _logits(self, features: Any) -> np.ndarray:
+    def _logits(self, features: Any, texts: list[list[str]]) -> np.ndarray:
         X = self.scaler_.transform(features)
         if self.base_ is None:
             return self.network_.logits(X)
-        return self.network_.logits(
-            *self.base_.network_inputs(self.base_.logits(Inputs(X, features, [])))
-        )
+        vectors, kept = None, range(features.shape[0] if self.tuned_ else 0)
+        if self.encoder_:
+            vectors, states = self.encoder_.read(join_columns(texts), kept)
+        mixed = self.base_.logits(Inputs(X, features, texts, vectors))
+        logits = self.network_.logits(*self.base_.network_inputs(mixed))
+        return self.tuned_.blend(logits, self.tuned_.logits(states)) if self.tuned_ else logits
 
     def _probabilities(self, logits: np.ndarray) -> np.ndarray:
         logits = logits.astype(np.float64)
@@ -292,11 +341,14 @@ class BranchedClassifier(Classifier):
         logits[:, self.support_ == self.n_rows_] = np.inf
         return expit(logits.clip(-_CERTAIN, _CERTAIN))
 
-    def _predict_rows(self, features: Any, rows: slice) -> np.ndarray:
-        return self._probabilities(self._logits(features[rows]))
+    def _predict_rows(self, features: Any, texts: list[list[str]], rows: slice) -> np.ndarray:
+        if rows.stop - rows.start < features.shape[0]:
+            features, texts = features[rows], [cells[rows] for cells in texts]
+        return self._probabilities(self._logits(features, texts))
 
-    def _log_odds(self, features: Any) -> np.ndarray:
-        logits = self._logits(features)
+    def _log_odds(self, features: Any, texts: list[list[str]]) -> np.ndarray:
+        with using_cores(self.n_jobs):
+            logits = self._logits(features, texts)
         # Under a softmax a class is only as likely as its lead over the next one.
         return logits if self.labels_.multilabel_ else logits - best_rival(logits)
 

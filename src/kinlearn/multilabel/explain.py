@@ -36,17 +36,17 @@ class Evidence(NamedTuple):
 
 
 def weigh_evidence(
-    columns: ColumnEncoder, X: Any, logits: Callable[[Any], np.ndarray]
+    columns: ColumnEncoder, X: Any, logits: Callable[[Any, list[list[str]]], np.ndarray]
 ) -> Iterator[list[Evidence]]:
-    """Yield the evidence in each row; `logits` maps encoded features to rows x labels."""
+    """Yield the evidence in each row; `logits` maps features and text columns to rows x labels."""
     features, texts = sparse.csr_array(columns.transform(X)), columns.texts(X)
     names, sources = columns.table_names_, columns.sources_
     edges = np.cumsum([len(names), *(len(v.weights_) for v in columns.vectorizers_)])
     neutral = np.zeros(len(names))
     neutral[: len(columns.medians_)] = columns.medians_
     for row in range(features.shape[0]):
-        own = features[[row]]
-        whole = logits(own)
+        own, cells = features[[row]], [[column[row]] for column in texts]
+        whole = logits(own, cells)
         evidence = []
 
         table = own[:, : len(names)].toarray()[0]
@@ -55,16 +55,21 @@ def weigh_evidence(
             owners, firsts = np.unique(sources[telling], return_index=True)
             change = (owners[:, None] == sources[telling]) * (neutral - table)[telling]
             altered = own[[0] * len(owners)] + sparse.csr_array(change) @ _selector(telling, own)
-            for first, drops in zip(telling[firsts], whole - logits(altered), strict=True):
+            after = logits(altered, [cell * len(owners) for cell in cells])
+            for first, drops in zip(telling[firsts], whole - after, strict=True):
                 evidence.append(Evidence(names[first], drops, -1, []))
 
         for column, vectorizer in enumerate(columns.vectorizers_):
             text = texts[column][row]
             if words := _telling_words(text, vectorizer):
                 copies = own[[0] * len(words)]
-                blanked = vectorizer.transform([_without(text, spans) for spans in words.values()])
+                blanked = vectorizer.transform(
+                    [_without(text, at, _BLANK) for at in words.values()]
+                )
                 parts = [copies[:, : edges[column]], blanked, copies[:, edges[column + 1] :]]
-                drops = whole - logits(sparse.hstack(parts, format="csr"))
+                shortened = [cell * len(words) for cell in cells]
+                shortened[column] = [_without(text, at, "") for at in words.values()]
+                drops = whole - logits(sparse.hstack(parts, format="csr"), shortened)
                 for (word, spans), drop in zip(words.items(), drops, strict=True):
                     evidence.append(Evidence(word, drop, column, spans))
         yield evidence
@@ -138,9 +143,9 @@ def _telling_words(text: str, vectorizer: TextVectorizer) -> dict[str, list[tupl
     return {words[place]: spans[words[place]] for place in rarest}
 
 
-def _without(text: str, spans: list[tuple[int, int]]) -> str:
+def _without(text: str, spans: list[tuple[int, int]], blank: str) -> str:
     starts, stops = zip(*spans, strict=True)
-    return _BLANK.join(text[a:b] for a, b in zip((0, *stops), (*starts, None), strict=True))
+    return blank.join(text[a:b] for a, b in zip((0, *stops), (*starts, None), strict=True))
 
 
 def _selector(places: np.ndarray, like: sparse.csr_array) -> sparse.csr_array:

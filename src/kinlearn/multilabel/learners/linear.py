@@ -2,19 +2,22 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from kinlearn.core.parallel import row_chunks, run_parallel
 from kinlearn.core.state import Stateful
+from kinlearn.features.terms import KIND_SHIFT
 from kinlearn.multilabel.learners.lanes import LANES
 from kinlearn.multilabel.learners.protocol import Inputs
 from kinlearn.multilabel.learners.svm import fit_svms
 from kinlearn.multilabel.rows import TrainingRows
 
 _NEGLIGIBLE = 0.1  # logits per unit of feature; smaller weights are not stored
+# Word, phrase, piece, lead. Among few texts, pieces of words recur and whole phrases seldom do.
+_EVEN_KINDS = np.array([1.0, 0.7, 1.2, 0.4])
 
 
 class Recipe(NamedTuple):
@@ -25,6 +28,7 @@ class Recipe(NamedTuple):
     smoothing: float  # imaginary rows that pull a feature's odds towards the label's own
     floor: float  # the emphasis of a feature that says nothing about the label
     against: bool  # whether a feature that speaks against the label is emphasised
+    leaning: float = 1.0  # how much of its squared log odds a feature's emphasis gains
 
 
 # The first suits clean labels and rare ones, the second noisy labels and common ones.
@@ -36,15 +40,16 @@ class LinearModels(Stateful):
 
     _tag = "linear"
     _saved = ("weights_", "intercepts_")
+    _recipes: ClassVar[tuple[Recipe, ...]] = RECIPES
 
     def cross_fit(self, examples: TrainingRows, seed: int, n_jobs: int | None) -> np.ndarray:
         """Return views x rows x labels scores, each from models that did not see the row."""
-        X, Y, blocks = sparse.csr_array(examples.X), examples.Y, _label_blocks(examples)
+        X, Y, blocks = sparse.csr_array(examples.X), examples.Y, self._label_blocks(examples)
         held_out = [np.flatnonzero(examples.folds == fold) for fold in range(examples.n_folds)]
-        seen = [_Rows.of(X, examples.outside(fold)) for fold in range(examples.n_folds)]
+        seen = [self._rows(X, examples, fold) for fold in range(examples.n_folds)]
         jobs = [(fold, labels) for labels in blocks for fold in range(examples.n_folds)]
         tasks = [(X, Y, labels, seen[fold], held_out[fold], seed) for fold, labels in jobs]
-        views = np.empty((len(RECIPES), *Y.shape), dtype=np.float32)
+        views = np.empty((len(self._recipes), *Y.shape), dtype=np.float32)
         results = run_parallel(_score_fold, tasks, n_jobs, "Per-label models")
         for (fold, labels), scores in zip(jobs, results, strict=True):
             views[:, held_out[fold][:, None], labels] = scores
@@ -54,8 +59,8 @@ class LinearModels(Stateful):
         self, examples: TrainingRows, mix: np.ndarray, seed: int, n_jobs: int | None
     ) -> None:
         """Fit on every row, and merge the views with the views x labels weights `mix`."""
-        X, blocks = sparse.csr_array(examples.X), _label_blocks(examples)
-        seen = _Rows.of(X, examples.weights)
+        X, blocks = sparse.csr_array(examples.X), self._label_blocks(examples)
+        seen = self._rows(X, examples, None)
         tasks = [(X, examples.Y, labels, seen, mix, seed) for labels in blocks]
         results = run_parallel(_fit_mixed, tasks, n_jobs, "Final per-label models")
         weights, intercepts = zip(*results, strict=True)
@@ -71,30 +76,45 @@ class LinearModels(Stateful):
     def _dense_weights(self) -> np.ndarray:
         return self.weights_.toarray()
 
+    def _rows(self, X: sparse.csr_array, examples: TrainingRows, fold: int | None) -> "_Rows":
+        weights = examples.outside(fold)
+        return _Rows(weights, weights @ _presence(X), self._recipes, self._freedom(examples))
+
+    def _freedom(self, examples: TrainingRows) -> np.ndarray | float:
+        return 1.0
+
+    def _label_blocks(self, examples: TrainingRows) -> list[np.ndarray]:
+        """Labels to solve together, by frequency: a block of rare ones skips most rows."""
+        order = np.argsort(-examples.Y.sum(axis=0), kind="stable")
+        return [order[part] for part in row_chunks(len(order), LANES // len(self._recipes))]
+
+
+class EvenModels(LinearModels):
+    """Plain SVMs for few texts, where the odds of a label given a term are mostly chance."""
+
+    _tag = "even-linear"
+    _recipes = (Recipe(1.0, 0.5, 1, 1.0, False, leaning=0.0),)
+
+    def _freedom(self, examples: TrainingRows) -> np.ndarray:
+        kinds = [terms.hashes_ >> KIND_SHIFT for terms in examples.source.columns.vectorizers_]
+        return np.r_[np.ones(examples.n_table), _EVEN_KINDS[np.concatenate(kinds)] ** 2]
+
 
 @dataclass(frozen=True)
 class _Rows:
-    """The rows that a fit may see."""
+    """The rows that a fit may see, and how it is to learn from them."""
 
     weights: np.ndarray
     totals: np.ndarray  # the weight of the rows that have each feature
-
-    @classmethod
-    def of(cls, X: sparse.csr_array, weights: np.ndarray) -> "_Rows":
-        return cls(weights, weights @ _presence(X))
-
-
-def _label_blocks(examples: TrainingRows) -> list[np.ndarray]:
-    """Labels to solve together, by frequency: a block of rare ones skips most rows."""
-    order = np.argsort(-examples.Y.sum(axis=0), kind="stable")
-    return [order[part] for part in row_chunks(len(order), LANES // len(RECIPES))]
+    recipes: tuple[Recipe, ...]
+    freedom: np.ndarray | float  # multiplies each feature's emphasis
 
 
 def _score_fold(
     X: Any, Y: np.ndarray, labels: np.ndarray, seen: _Rows, held_out: np.ndarray, seed: int
 ) -> np.ndarray:
     weights, intercepts = _fit_recipes(X, Y[:, labels], seen, seed)
-    return np.stack(np.hsplit(X[held_out] @ weights + intercepts, len(RECIPES)))
+    return np.stack(np.hsplit(X[held_out] @ weights + intercepts, len(seen.recipes)))
 
 
 def _fit_mixed(
@@ -115,14 +135,17 @@ def _fit_recipes(X: Any, Y: np.ndarray, seen: _Rows, seed: int) -> tuple[np.ndar
     # Rows with the feature, as if the label were on in all rows, and as if it were off in all.
     on, off = hits / rates[:, None], (seen.totals - hits).clip(0) / (1 - rates[:, None])
     emphasis, costs = [], []
-    for recipe in RECIPES:
+    for recipe in seen.recipes:
         log_odds = np.log((on + recipe.smoothing) / (off + recipe.smoothing))
-        emphasis.append(recipe.floor + (log_odds if recipe.against else log_odds.clip(0)) ** 2)
+        lean = recipe.leaning * (log_odds if recipe.against else log_odds.clip(0)) ** 2
+        emphasis.append((recipe.floor + lean) * seen.freedom)
         costs.append(recipe.cost * np.where(Y, (1 / rates - 1) ** recipe.balance, 1))
     row_costs = np.hstack(costs) * seen.weights[:, None]
     # The mix absorbs what a few passes leave unconverged; small data can afford more of them.
     epochs = int(np.clip(8e6 / (X.nnz + 1), 3, 8))
-    return fit_svms(X, np.tile(Y, len(RECIPES)), row_costs, np.vstack(emphasis).T, seed, epochs)
+    return fit_svms(
+        X, np.tile(Y, len(seen.recipes)), row_costs, np.vstack(emphasis).T, seed, epochs
+    )
 
 
 def _presence(X: sparse.csr_array) -> sparse.csr_array:

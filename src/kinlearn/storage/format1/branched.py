@@ -1,5 +1,6 @@
 """Format 1's branched classifiers, with their tree and linear models."""
 
+from collections.abc import Callable
 from functools import partial
 
 from kinlearn.multilabel.classifier import BranchedClassifier, TextClassifier
@@ -9,10 +10,12 @@ from kinlearn.storage.format1.columns import UNVALIDATED, Fields
 
 
 def _classifier(kind: type[BranchedClassifier], fields: Fields) -> BranchedClassifier:
-    return kind.from_state(fields | {"class_weight": None} | UNVALIDATED)
+    settings = {"class_weight": None, "effort": "auto", "encoder": "auto"}
+    words_alone: Fields = {"encoder_": None, "tuned_": None, "notes_": []}
+    return kind.from_state(fields | settings | words_alone | UNVALIDATED)
 
 
-UPGRADES = {
+UPGRADES: dict[str, Callable[[Fields], object]] = {
     "LabelTree": LabelTree.from_state,
     "LinearModels": LinearModels.from_state,
     "BranchedClassifier": partial(_classifier, BranchedClassifier),
