@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,10 +11,12 @@ import torch
 from distributed import Client
 from joblib import parallel_config
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.preprocessing import normalize
 
 import kinlearn as kl
 from kinlearn.data.folds import Folds
 from kinlearn.multilabel.learners import effort, tuning
+from kinlearn.multilabel.learners.protocol import Inputs
 from kinlearn.multilabel.learners.vectors import VectorModels
 from kinlearn.multilabel.rows import TrainingRows
 
@@ -115,14 +118,23 @@ def rows_of(Y, vectors=None):
 
 
 def test_the_kernel_view_is_scikit_learn_s_kernel_ridge():
-    vectors = np.random.default_rng(0).normal(size=(100, 8)).astype(np.float32)
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    vectors = normalize(np.random.default_rng(0).normal(size=(100, 8))).astype(np.float32)
     rows, learner = rows_of(vectors[:, :3] > 0.1, vectors), VectorModels(np.zeros((3, 8)))
     views, seen = learner.cross_fit(rows, 0, 1), rows.folds != 2
     rates = np.average(rows.Y[seen], axis=0, weights=rows.weights[seen])
     ridge = KernelRidge(0.1, kernel="rbf", gamma=learner.gamma_)
     ridge.fit(vectors[seen], rows.Y[seen] - rates, rows.weights[seen])
     np.testing.assert_allclose(views[0, ~seen], ridge.predict(vectors[~seen]) + rates, atol=0.02)
+
+
+def test_a_model_that_may_keep_no_rows_keeps_no_vectors_of_them():
+    vectors = normalize(np.random.default_rng(0).normal(size=(200, 8))).astype(np.float32)
+    rows = replace(rows_of(vectors[:, :3] > 0, vectors), keep_rows=False)
+    learner = VectorModels(np.zeros((3, 8)))
+    learner.cross_fit(rows, 0, 1)
+    learner.finish(rows, np.array([[1] * 3, [0] * 3, [0] * 3]), 0, 1)
+    assert all(len(array) < 10 for array in vars(learner).values() if np.ndim(array))
+    assert ((learner.scores(Inputs(None, None, [], vectors)) > 0.5) == rows.Y).mean() > 0.9
 
 
 def test_work_and_the_cache_are_bounded_however_much_text_there_is():

@@ -28,6 +28,13 @@ class VectorModels(Stateful):
     ----------
     names : ndarray of shape (n_labels, width), optional
         Each label's name as a vector, or zeros. A name also counts as an example of its label.
+
+    Attributes
+    ----------
+    landmarks_ : int8 ndarray of shape (n_landmarks, width)
+        The directions of training rows' vectors.
+    gamma_ : float
+        0 stands for a linear kernel, which needs no landmarks once it is fitted.
     """
 
     _tag = "vector-models"
@@ -45,6 +52,8 @@ class VectorModels(Stateful):
         named = self.names.any(axis=1)
         self.landmarks_ = as_integers(np.vstack([vectors[chosen], self.names[named]]))[0]
         self.gamma_ = float(_SHARPNESS / max(2 * vectors.var(axis=0).sum(), 1e-3))
+        if examples.keep_rows is False:
+            self.gamma_ = 0.0
         gram = self._kernel(self._directions)
         truth = np.vstack([Y[chosen], np.eye(n_labels, dtype=bool)[named]])
         centre = vectors.mean(axis=0)
@@ -70,14 +79,21 @@ class VectorModels(Stateful):
     ) -> None:
         """Merge the views with the views x labels weights `mix`."""
         coefficients, rates, means, centre = vars(self).pop("_whole")
+        weights = means.T * mix[1] + self.names.T * mix[2]
+        self.intercepts_ = (rates * mix[0] - centre @ weights).astype(np.float32)
+        if not self.gamma_:
+            weights += self._directions.T @ coefficients * mix[0]
+            self.landmarks_, coefficients = self.landmarks_[:0].copy(), coefficients[:0]
+            del self._directions
         self.coefficients_, self.mix_ = coefficients.astype(np.float16), mix[0]
-        self.weights_ = (means.T * mix[1] + self.names.T * mix[2]).astype(np.float32)
-        self.intercepts_ = (rates * mix[0] - centre @ self.weights_).astype(np.float32)
+        self.weights_ = weights.astype(np.float32)
 
     def scores(self, inputs: Inputs) -> np.ndarray:
         """Return rows x labels scores."""
         assert inputs.vectors is not None
         linear = inputs.vectors @ self.weights_ + self.intercepts_
+        if not self.gamma_:
+            return linear
         return self._kernel(inputs.vectors) @ self._mixed_coefficients + linear
 
     @cached_property
@@ -90,6 +106,8 @@ class VectorModels(Stateful):
 
     def _kernel(self, vectors: np.ndarray) -> np.ndarray:
         values = vectors @ self._directions.T
+        if not self.gamma_:
+            return values
         values -= 1  # between vectors of length 1, d^2 is 2 - 2 cosine
         values *= 2 * self.gamma_
         return np.exp(values, out=values)
