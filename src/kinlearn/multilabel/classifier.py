@@ -104,6 +104,8 @@ class BranchedClassifier(Classifier):
         Exact match, micro-F1 and macro-F1 on held-out rows, each under its own rule.
     held_out_ : tuple of ndarray
         Those rows' positions, decisions and probabilities. It is not saved in a model file.
+    out_of_fold_ : ndarray of shape (n_rows, n_labels) or None
+        Each training row's probabilities from base models that did not see it. Not saved either.
     support_ : ndarray of shape (n_labels,)
         Training rows per label.
     top_terms_ : list of list of str
@@ -206,8 +208,11 @@ class BranchedClassifier(Classifier):
         if meanings := self._read_meanings(examples):
             examples = replace(examples, vectors=meanings.rows.vectors)
             learners.append(VectorModels(meanings.names.vectors))
+        self.out_of_fold_: np.ndarray | None = None
         if stacked or self.affinity == "auto":
             logits = base.cross_fit(learners, examples, seed, self.n_jobs)
+            in_order = logits[np.argsort(source.places)]
+            self.out_of_fold_ = self._probabilities(in_order).astype(np.float32)
         if self.affinity == "auto":
             self.affinity_ = score_affinity(logits, examples.Y, len(shape.widths))
         else:
