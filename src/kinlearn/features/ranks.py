@@ -1,4 +1,4 @@
-"""A table's columns as normal scores of their ranks, which no unit, skew or wild number affects."""
+"""A table's columns as standard scores, taken from ranks where a tail or wild number would rule."""
 
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from kinlearn.features.columns import ColumnEncoder
 from kinlearn.features.scaling import as_dense
 
 MOST_VALUES = 64  # a category with more is wide: only its values in 1/64 of the rows get a feature
+HEAVY_TAIL = 6  # kurtosis; a normal column has 3
 _MOST_FEATURES = 1024
 _QUANTILES = np.r_[0, ndtr(np.linspace(-3.5, 3.5, 29)), 1]
 _FLAG_GAP = 1.4  # two categories then lie about as far apart as two random values of a number
@@ -20,7 +21,9 @@ _FITTED_ROWS = 50_000
 
 
 class RankScaler(Stateful):
-    """Picks the table features that are worth a dense column, and makes each about normal.
+    """Picks the table features that are worth a dense column, and puts them on one scale.
+
+    A heavy-tailed one becomes the normal score of its rank; any other is standardised.
 
     Attributes
     ----------
@@ -74,8 +77,13 @@ def _curve(values: np.ndarray) -> np.ndarray:
     values = np.sort(values.astype(np.float64))
     knots = np.unique(values[(_QUANTILES * (len(values) - 1)).astype(int)])
     ranks = (values.searchsorted(knots) + values.searchsorted(knots, "right")) / 2
-    # Dividing a flag by its spread would favour rare values.
-    scores = ndtri(ranks / len(values)) if len(knots) > 2 else _FLAG_GAP * np.arange(len(knots))
+    if len(knots) <= 2:  # dividing a flag by its spread would favour rare values
+        scores = _FLAG_GAP * np.arange(len(knots))
+    else:
+        scores = (knots - knots[0]) / np.ptp(knots)
+        squares = (np.interp(values, knots, scores) - np.interp(values.mean(), knots, scores)) ** 2
+        heavy = (squares**2).mean() > HEAVY_TAIL * squares.mean() ** 2
+        scores = ndtri(ranks / len(values)) if heavy else scores / squares.mean() ** 0.5
     scored = np.interp(values, knots, scores)
     scores = (scores - scored.mean()) / (max(scored.std(), 0.5) if len(knots) > 2 else 1)
     return np.pad([knots, scores], ((0, 0), (0, len(_QUANTILES) - len(knots))), mode="edge")

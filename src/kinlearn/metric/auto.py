@@ -10,7 +10,8 @@ from kinlearn.core.parallel import run_parallel
 from kinlearn.data.folds import N_FOLDS, sample_rows
 from kinlearn.features.training import Training
 from kinlearn.metric.candidates import FAMILIES, learn_family, polish
-from kinlearn.metric.factors import blend, truncate
+from kinlearn.metric.factors import as_matrix, blend, truncate
+from kinlearn.metric.importance import column_importances
 from kinlearn.metric.linear import LinearMetric
 from kinlearn.metric.neighbors import single_threaded_blas
 from kinlearn.metric.refine import Sample
@@ -33,8 +34,9 @@ class AutoMetric(LinearMetric):
 
     Parameters
     ----------
-    n_components : int, optional
-        Learn a metric of this many directions.
+    n_components : int or float, optional
+        Learn a metric of this many directions. A share below 1 keeps the leading directions that
+        hold that much of the spectrum.
     soften_tails : bool, default=False
         First pass each heavy-tailed column through a curve that makes it about normal, unless
         that harms the held-out error. The metric is then linear in the curved columns, not in
@@ -67,7 +69,7 @@ class AutoMetric(LinearMetric):
 
     def __init__(
         self,
-        n_components: int | None = None,
+        n_components: float | None = None,
         *,
         soften_tails: bool = False,
         scoring: str = "auto",
@@ -107,18 +109,23 @@ class AutoMetric(LinearMetric):
             # every row alike.
             factor = blend(factors, space.rows)
             learned = self.chosen_.startswith(("refined", "column"))
-            if learned and (len(factors) < N_FOLDS or self.n_components):
-                factor = polish(examples, factor, self.n_components, rng)
+            if learned and (len(factors) < N_FOLDS or self._rank):
+                factor = polish(examples, factor, self._rank, rng)
             self._finish_fit(space, factor)
+            maps = (space.to_features(as_matrix(own)) for own in factors)
+            shares = column_importances(
+                self._curved(features), self.columns_, Y, held_out.folds, maps
+            )
+            if shares.any():
+                self.feature_importances_ = shares
 
-    def _features(self, X: Any) -> Any:
-        features = super()._features(X)
+    def _curved(self, features: Any) -> Any:
         if self.curves_ and not isinstance(features, np.ndarray):
             features = features.toarray()
         return apply_curves(features, self.curves_)
 
     def _cut(self, factor: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return truncate(factor, rows, self.n_components) if self.n_components else factor
+        return truncate(factor, rows, self._rank) if self._rank else factor
 
     def _soften(
         self, features: np.ndarray, space: Space, held_out: HeldOut, rng: np.random.Generator
@@ -149,7 +156,7 @@ class AutoMetric(LinearMetric):
 
         training = [examples.take(train) for train, _ in held_out.folds]
         tasks = [
-            (family, part, euclidean, self.n_components, int(rng.integers(2**31)))
+            (family, part, euclidean, self._rank, int(rng.integers(2**31)))
             for family, part in product(FAMILIES, training)
         ]
         for found in run_parallel(learn_family, tasks, self.n_jobs, "Learning metrics"):

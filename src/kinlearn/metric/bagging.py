@@ -43,8 +43,8 @@ class BaggedMMC(LinearMetric):
         Rows per member, N', drawn with replacement. "auto" chooses by held-out error.
     max_features : int or "auto", default="auto"
         Columns per member, d', drawn without replacement. "auto" chooses by held-out error.
-    n_components : int, optional
-        Keep this many leading directions.
+    n_components : int or float, optional
+        Keep this many leading directions, or those that hold this share of the spectrum.
     scoring : {"auto", "accuracy", "balanced_accuracy"}, default="auto"
         What "held-out error" is one minus. "auto" is balanced accuracy for skewed classes.
     text_columns : list of str, optional
@@ -77,7 +77,7 @@ class BaggedMMC(LinearMetric):
         max_samples: int | str = "auto",
         max_features: int | str = "auto",
         *,
-        n_components: int | None = None,
+        n_components: float | None = None,
         scoring: str = "auto",
         text_columns: Sequence[str] | None = None,
         n_jobs: int | None = None,

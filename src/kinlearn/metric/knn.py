@@ -1,35 +1,39 @@
 """Nearest-neighbour classification under a learned metric."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import TransformerMixin, clone
-from sklearn.utils.validation import check_is_fitted
 
 from kinlearn.core.errors import InputError
-from kinlearn.core.parallel import using_cores
+from kinlearn.core.parallel import row_chunks, run_parallel, using_cores
 from kinlearn.core.scores import ratio
 from kinlearn.core.state import all_or_nothing
-from kinlearn.data.folds import sample_rows
 from kinlearn.decisions.classifier import Classifier
 from kinlearn.features.columns import ColumnEncoder
-from kinlearn.features.training import draw_seed, prepare
+from kinlearn.features.training import Training, draw_seed, prepare
 from kinlearn.metric.auto import AutoMetric
+from kinlearn.metric.importance import column_importances
 from kinlearn.metric.linear import LinearMetric
-from kinlearn.metric.neighbors import NeighborIndex, vote
-from kinlearn.metric.references import require_count
-from kinlearn.metric.selection import class_weights, row_weights
-from kinlearn.metric.targets import mark_unlabelled
-from kinlearn.metric.voting import MOST_NEIGHBORS, choose_rule, neighbor_weights
+from kinlearn.metric.neighbors import single_threaded_blas, vote
+from kinlearn.metric.references import FindsNeighbors, References, require_count
+from kinlearn.metric.selection import HeldOut
+from kinlearn.metric.voting import (
+    MOST_NEIGHBORS,
+    Calibration,
+    calibrate,
+    choose_rule,
+    neighbor_weights,
+    plain_shares,
+)
 
-_TUNING_ROWS = 2000
+_BATCH_CELLS = 4_000_000  # rows x (labels + neighbours) that vote at once
 
 
-class MetricKNN(TransformerMixin, Classifier):
+class MetricKNN(FindsNeighbors, TransformerMixin, Classifier):
     """Learn a metric, then classify each row by the vote of its nearest training rows.
 
     The fitted model, and so its file, holds every training row in transformed form.
@@ -39,8 +43,9 @@ class MetricKNN(TransformerMixin, Classifier):
     metric : MMC, BaggedMMC or AutoMetric, optional
         A copy of it is fitted. By default ``AutoMetric(soften_tails=True)``.
     n_neighbors : int or "auto", default="auto"
-        That many neighbours vote equally. "auto" chooses their number, and how much more the
-        nearer ones count, by letting the other training rows vote on each one.
+        That many neighbours vote equally, and a probability is a share of their vote. "auto"
+        chooses their number and how much more the nearer ones count, and calibrates the
+        probabilities, on rows that the metric was learned without.
     optimize : {"micro_f1", "exact_match", "macro_f1"}, default="micro_f1"
         The measure that `predict` serves unless told otherwise.
     text_columns : list of str, optional
@@ -55,23 +60,25 @@ class MetricKNN(TransformerMixin, Classifier):
     metric_ : the fitted metric
     n_neighbors_, distance_power_ : int
         So many neighbours vote, each with weight ``distance ** -distance_power_``.
-    class_weights_ : ndarray of shape (n_labels,)
-        What each class's votes are multiplied by: below 1 for the large ones of skewed classes.
+    vote_slope_, vote_floors_, class_weights_ : float, and ndarrays of shape (n_labels,)
+        A class is as likely as ``weight * (share of the vote + floor) ** slope``.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of how far held-out answers worsen when one is shuffled.
     threshold_ : float
-        The share of the vote above which a label is given, if rows may have several.
+        The probability from which a label is given, if rows may have several.
     references_ : ndarray of shape (n_references, n_components)
         The transformed training rows.
     reference_labels_ : boolean sparse array of shape (n_references, n_labels)
     classes_ : ndarray of shape (n_labels,)
-    held_out_ : (rows, predictions, vote shares) or None
-        The answers for the rows that an `AutoMetric` held out. It is not saved with the model.
+    held_out_ : (rows, predictions, probabilities)
+        The answers for rows that the metric was learned without. It is not saved with the model.
     """
 
     _tag = "metric-knn"
     _saved = (
         *Classifier._saved,
-        *("metric_", "references_", "reference_labels_"),
-        *("n_neighbors_", "distance_power_", "class_weights_"),
+        *("metric_", "kept_rows_", "n_neighbors_", "distance_power_"),
+        *("vote_slope_", "vote_floors_", "class_weights_"),
     )
 
     def __init__(
@@ -103,29 +110,24 @@ class MetricKNN(TransformerMixin, Classifier):
         with using_cores(self.n_jobs):
             training = prepare(columns, X, y, seed, groups=groups, times=times)
             self.labels_, self.metric_ = training.labels, metric.learn(training, seed)
-            Y, places = training.Y, training.places
-            self._store_references(metric._project(X), sparse.csr_array(Y[np.argsort(places)]))
-            self.distance_power_, self.class_weights_ = 0, np.ones(Y.shape[1])
-            rows = sample_rows(Y, _TUNING_ROWS, np.random.default_rng(seed))
-            units = training.folds.units[np.argsort(places)]
-            most = min(MOST_NEIGHBORS, len(Y) - np.bincount(units).max())
-            own = places[rows]
-            near = self._index.query(self.references_[own], most, self.n_jobs, (units[own], units))
-        if self.n_neighbors == "auto":
-            self._tune_vote(Y, rows, *near)
-        else:
+            points = metric._curved(training.features) @ metric.components_.T
+            self.kept_rows_ = References(points, training.places, sparse.csr_array(training.Y))
+            rows, *near = self._hold_out(training, seed)
+        self.vote_slope_, self.vote_floors_, self.class_weights_ = plain_shares(len(self.classes_))
+        self.n_neighbors_, self.distance_power_ = 1, 0
+        if self.n_neighbors != "auto":
             self.n_neighbors_ = int(self.n_neighbors)
-            self._require_references(self.n_neighbors_)
-        if held_out := getattr(metric, "held_out_neighbors_", None):
-            rows, near = held_out[0], (held_out[1], places[held_out[2]])
-        self._tune_decisions(training, rows, self._shares(*near))
+            self.kept_rows_.require(self.n_neighbors_)
+        elif len(rows):
+            self._tune_vote(training, training.Y[rows], *near)
+        self._tune_decisions(training, rows, self._probabilities(*near))
         return self
 
     def add_references(self, X: Any, y: Any) -> Self:
         """Add labelled rows, of new classes too, without relearning the metric or the vote."""
         Z = self._project(X)
         Y, unseen = self._align(y, len(Z))
-        old = self.reference_labels_
+        kept, old = self.kept_rows_, self.kept_rows_.labels
         old = sparse.hstack([old, sparse.csr_array((old.shape[0], len(unseen)), dtype=bool)])
         labels = sparse.vstack([old, sparse.csr_array(Y)], format="csr")
         if unseen:
@@ -135,42 +137,25 @@ class MetricKNN(TransformerMixin, Classifier):
             names = np.append(self.classes_, np.array(unseen, dtype=dtype))
             order = np.arange(len(names)) if self.labels_.multilabel_ else np.argsort(names)
             self.labels_.classes_, labels = names[order], labels[:, order]
-            self.class_weights_ = np.append(self.class_weights_, np.ones(len(unseen)))[order]
+            self.class_weights_ = np.pad(self.class_weights_, (0, len(unseen)), "maximum")[order]
+            self.vote_floors_ = np.pad(self.vote_floors_, (0, len(unseen)), "minimum")[order]
             self.decision_.add_labels(len(unseen), order)
-        self._store_references(np.vstack([self.references_, Z]), labels)
+        places = np.append(kept.places, len(kept) + np.arange(len(Z)))
+        self.kept_rows_ = References(np.vstack([kept.points, Z]), places, labels)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return each label's share of the vote, rows x labels."""
-        return self._shares(*self.kneighbors(X))
-
-    def kneighbors(
-        self, X: Any, n_neighbors: int | None = None, return_distance: bool = True
-    ) -> Any:
-        """Return the distances to, and row numbers of, each row's nearest references."""
-        Z = self._project(X)
-        require_count("n_neighbors", n_neighbors, None)
-        k = n_neighbors or self.n_neighbors_
-        self._require_references(k)
-        distances, found = self._index.query(Z, k, self.n_jobs)
-        return (distances, found) if return_distance else found
+        """Return rows x labels probabilities; with one class per row, each row sums to 1."""
+        return np.vstack(list(self._probability_batches(X)))
 
     def recall_at_k(self, X: Any, y: Any, ks: Sequence[int] = (1, 5, 10)) -> dict[int, float]:
         """Return, for each k, the share of rows with a like-labelled row among their k nearest.
 
         Rows are alike if they share a label, or if neither has one.
         """
-        check_is_fitted(self, "references_")
-        found = self.kneighbors(X, min(max(ks), len(self.references_)), return_distance=False)
-        true = mark_unlabelled(self._align(y, len(found))[0])
-        recalls = {}
-        for k in ks:
-            near = found[:, :k]
-            offered = vote(near, np.ones(near.shape), self.reference_labels_) > 0
-            bare = (np.diff(self.reference_labels_.indptr)[near] == 0).any(axis=1)
-            shared = (offered & true[:, : offered.shape[1]]).any(axis=1)
-            recalls[k] = float((shared | (bare & true[:, -1])).mean())
-        return recalls
+        Z = self._project(X)
+        with using_cores(self.n_jobs):
+            return self.kept_rows_.recall(Z, self._align(y, len(Z))[0], ks)
 
     def explain(self, X: Any, n_terms: int = 5) -> pd.DataFrame:
         """Return the neighbours behind each predicted label, and the columns that make them near.
@@ -183,16 +168,19 @@ class MetricKNN(TransformerMixin, Classifier):
             `term` carries the row from the mean row towards them; over all columns, the absolute
             values sum to 1.
         """
-        distances, found = self.kneighbors(X)
-        predicted = self.decision_.decide(self._shares(distances, found), self.optimize)
+        Z, kept = self._project(X), self.kept_rows_
+        distances, found = kept.nearest(Z, self.n_neighbors_, self.n_jobs)
+        predicted = self.decision_.decide(self._probabilities(distances, found), self.optimize)
         weights = neighbor_weights(distances, self.distance_power_)
         metric, sources = self.metric_, self.columns_.sources_
         features, centre = metric._features(X), metric.components_ @ metric.mean_
         lines = []
         for row, label in np.argwhere(predicted):
-            voted = self.reference_labels_[found[row]][:, [label]].toarray().ravel()
-            voters = found[row, voted]
-            target = np.average(self.references_[voters], axis=0, weights=weights[row, voted])
+            voted = kept.labels[found[row]][:, [label]].toarray().ravel()
+            if not voted.any():  # the label is given for being so common
+                continue
+            voters = kept.places[found[row, voted]]
+            target = np.average(kept.points[found[row, voted]], 0, weights[row, voted])
             values = features[[row]].toarray()[0] if sparse.issparse(features) else features[row]
             pulls = (values - metric.mean_) * ((target - centre) @ metric.components_)
             pulls = np.bincount(sources, pulls, self.n_features_in_)
@@ -209,12 +197,12 @@ class MetricKNN(TransformerMixin, Classifier):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns that `transform` gives."""
-        check_is_fitted(self, "references_")
+        self._require_fitted()
         return self.metric_.get_feature_names_out(input_features)
 
     @property
     def threshold_(self) -> float:
-        """The share of the vote from which a label is given, if rows may have several."""
+        """The probability from which a label is given, if rows may have several."""
         return float(self.decision_.cutoffs_["micro_f1"][0])
 
     @property
@@ -222,10 +210,20 @@ class MetricKNN(TransformerMixin, Classifier):
         """How the input columns are read."""
         return self.metric_.columns_
 
-    @cached_property
-    def _index(self) -> NeighborIndex:
-        """Rebuilt on first use after loading, since it is not saved."""
-        return NeighborIndex(self.references_)
+    @property
+    def references_(self) -> np.ndarray:
+        """The transformed training rows, in the caller's order."""
+        return self.kept_rows_.points[np.argsort(self.kept_rows_.places)]
+
+    @property
+    def reference_labels_(self) -> sparse.csr_array:
+        """Their labels."""
+        return self.kept_rows_.labels[np.argsort(self.kept_rows_.places)]
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of how far held-out answers worsen when one is shuffled."""
+        return self.metric_.feature_importances_
 
     def _new_metric(self) -> Any:
         metric = AutoMetric(soften_tails=True) if self.metric is None else self.metric
@@ -241,31 +239,55 @@ class MetricKNN(TransformerMixin, Classifier):
         with using_cores(self.n_jobs):
             return self.metric_._project(X)
 
-    def _store_references(self, Z: np.ndarray, labels: sparse.csr_array) -> None:
-        self.references_, self.reference_labels_, self._index = Z, labels, NeighborIndex(Z)
+    def _kept_rows(self) -> References:
+        return self.kept_rows_
 
-    def _require_references(self, k: int) -> None:
-        if k > len(self.references_):
-            raise InputError(f"Cannot find {k} neighbours among {len(self.references_)} rows.")
+    def _usual_neighbors(self) -> int:
+        return self.n_neighbors_
+
+    def _hold_out(self, training: Training, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return some rows, and their nearest others under metrics learned without them."""
+        metric, features = self.metric_, training.features
+        most = MOST_NEIGHBORS if self.n_neighbors == "auto" else int(self.n_neighbors)
+        held_out = HeldOut(training.Y, training.folds, "accuracy")
+        if not held_out.folds:
+            return held_out.rows, np.empty((0, 1)), np.empty((0, 1), dtype=int)
+        if isinstance(metric, AutoMetric) and metric.held_out_neighbors_:
+            return metric.held_out_neighbors_
+        with single_threaded_blas():
+            tasks = [(metric, training.take(train), seed) for train, _ in held_out.folds]
+            maps = run_parallel(_components, tasks, local=True)
+            shares = column_importances(features, self.columns_, training.Y, held_out.folds, maps)
+            if shares.any():
+                metric.feature_importances_ = shares
+            return held_out.neighbors(features, maps, most)
 
     def _tune_vote(
-        self, Y: np.ndarray, rows: np.ndarray, distances: np.ndarray, found: np.ndarray
+        self, training: Training, true: np.ndarray, distances: np.ndarray, found: np.ndarray
     ) -> None:
-        """Choose the vote that best predicts `rows` from their neighbours in other groups."""
-        scoring = (
-            "accuracy" if self.labels_.multilabel_ else getattr(self.metric_, "scoring", "auto")
-        )
-        self.n_neighbors_, self.distance_power_ = choose_rule(
-            distances, found, self.reference_labels_, Y[rows], row_weights(Y, scoring)[rows]
-        )
-        # Full balancing costs far more accuracy than it gains in the rare classes' F1.
-        self.class_weights_ = class_weights(Y, scoring) ** (1 / 3)
+        labels = self.kept_rows_.labels
+        self.n_neighbors_, self.distance_power_ = choose_rule(distances, found, labels, true)
+        if not training.scant:
+            counts, exclusive = labels.sum(axis=0), not self.labels_.multilabel_
+            fitted = calibrate(
+                self._shares(distances, found), true, counts, len(training.Y), exclusive
+            )
+            self.vote_slope_, self.vote_floors_, self.class_weights_ = fitted
+
+    def _probability_batches(self, X: Any) -> Iterator[np.ndarray]:
+        Z, k = self._project(X), self.n_neighbors_
+        for rows in row_chunks(len(Z), max(1, _BATCH_CELLS // (len(self.classes_) + k))):
+            yield self._probabilities(*self.kept_rows_.nearest(Z[rows], k, self.n_jobs))
 
     def _shares(self, distances: np.ndarray, found: np.ndarray) -> np.ndarray:
         k = self.n_neighbors_
         weights = neighbor_weights(distances[:, :k], self.distance_power_)
-        shares = vote(found[:, :k], weights, self.reference_labels_)
-        if self.labels_.multilabel_:
-            return shares.clip(1e-6, 1 - 1e-6)
-        shares *= self.class_weights_
-        return shares / shares.sum(axis=1, keepdims=True)
+        return vote(found[:, :k], weights, self.kept_rows_.labels)
+
+    def _probabilities(self, distances: np.ndarray, found: np.ndarray) -> np.ndarray:
+        calibration = Calibration(self.vote_slope_, self.vote_floors_, self.class_weights_)
+        return calibration.apply(self._shares(distances, found), not self.labels_.multilabel_)
+
+
+def _components(metric: LinearMetric, training: Training, seed: int) -> np.ndarray:
+    return clone(metric).learn(training, seed).components_

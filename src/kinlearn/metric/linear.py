@@ -1,6 +1,7 @@
 """What every fitted metric can do."""
 
 from abc import abstractmethod
+from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from kinlearn.core.state import Stateful, all_or_nothing
 from kinlearn.features.columns import ColumnEncoder, ReadsColumns
 from kinlearn.features.training import Training, draw_seed, prepare
 from kinlearn.metric.factors import leading_directions
-from kinlearn.metric.references import FindsNeighbors, require_count
+from kinlearn.metric.references import FindsNeighbors
 from kinlearn.metric.space import Space
 
 _MAX_MATRIX_WIDTH = 10_000
@@ -41,7 +42,9 @@ class LinearMetric(
     spectrum_ : ndarray of shape (n_components,)
         Each direction's share of the mean squared distance between training rows.
     feature_importances_ : ndarray of shape (n_features_in_,)
-        Each input column's share of the metric's diagonal, in standardised units.
+        Shares of 1. For `AutoMetric`, and any metric in a `MetricKNN`, how far the answers for
+        held-out rows worsen when the column is shuffled. Otherwise its part of the metric's
+        diagonal, in standardised units.
     mean_ : ndarray of shape (n_features,)
         The mean training row.
     """
@@ -54,7 +57,7 @@ class LinearMetric(
         "mean_",
     )
 
-    n_components: int | None
+    n_components: float | None
     text_columns: Any
     random_state: Any
 
@@ -103,7 +106,16 @@ class LinearMetric(
 
     def _features(self, X: Any) -> Any:
         check_is_fitted(self, "components_")
-        return self.columns_.transform(X)
+        return self._curved(self.columns_.transform(X))
+
+    def _curved(self, features: Any) -> Any:
+        """Return the features as `components_` applies to them."""
+        return features
+
+    @property
+    def _rank(self) -> int | None:
+        """`n_components`, unless that is a share."""
+        return int(self.n_components) if isinstance(self.n_components, Integral) else None
 
     def _project(self, X: Any) -> np.ndarray:
         """`transform`, but always an array, whatever `set_output` asked for."""
@@ -114,7 +126,13 @@ class LinearMetric(
         """Learn the metric, and end with `_finish_fit`."""
 
     def _start_fit(self, columns: ColumnEncoder, features: Any) -> None:
-        require_count("n_components", self.n_components, None)
+        wanted = self.n_components
+        share = isinstance(wanted, Real) and 0 < float(wanted) < 1
+        if not (wanted is None or share or (self._rank or 0) > 0):
+            raise InputError(
+                "n_components must be a positive whole number, a share between 0 and 1, or None; "
+                f"got {wanted!r}."
+            )
         self.columns_ = columns
         if (self.n_components or 0) > features.shape[1]:
             raise InputError(
@@ -124,7 +142,9 @@ class LinearMetric(
     def _finish_fit(self, space: Space, factor: np.ndarray) -> None:
         """Store the metric ``factor' factor``, given in the coordinates of `space`."""
         factor, variances = leading_directions(factor, space.rows)
-        width = self.n_components or len(factor)
+        width = self._rank or len(factor)
+        if self.n_components and not self._rank:
+            width = 1 + int(variances.cumsum().searchsorted(self.n_components * variances.sum()))
         missing = (0, max(0, width - len(factor)))
         self.components_ = np.pad(space.to_features(factor[:width]), (missing, (0, 0)))
         self.spectrum_ = np.pad(ratio(variances[:width], variances[:width].sum()), missing)

@@ -31,8 +31,9 @@ class MMC(LinearMetric):
 
     Parameters
     ----------
-    n_components : int, optional
-        Keep this many leading directions. By default the solution's rank, often 1 to 4.
+    n_components : int or float, optional
+        Keep this many leading directions, or those that hold this share of the spectrum. By
+        default the solution's rank, often 1 to 4.
     diagonal : bool, default=False
         Learn one weight per column and no rotation.
     ridge : float or "auto", default="auto"
@@ -59,16 +60,21 @@ class MMC(LinearMetric):
         Passes over the pairs.
     pair_report_ : dict
         After `fit_pairs`, counts of "self_pairs", "repeats", "contradictions" and "chained".
+    n_pairs_ : dict
+        After `fit_pairs`, how many "similar" and "dissimilar" pairs were used.
     components_, spectrum_, feature_importances_
         See `LinearMetric`.
     """
 
     _tag = "mmc"
-    _saved = (*LinearMetric._saved, "objective_", "optimality_gap_", "n_iter_", "pair_report_")
+    _saved = (
+        *LinearMetric._saved,
+        *("objective_", "optimality_gap_", "n_iter_", "pair_report_", "n_pairs_"),
+    )
 
     def __init__(
         self,
-        n_components: int | None = None,
+        n_components: float | None = None,
         diagonal: bool = False,
         *,
         ridge: float | str = "auto",
@@ -90,6 +96,7 @@ class MMC(LinearMetric):
     def _learn(self, training: Training, rng: np.random.Generator) -> None:
         space, Y = self._space(training.features, rng), read_target(training.Y)
         self.pair_report_: dict[str, int] = {}
+        self.n_pairs_: dict[str, int] = {}
         counts = Y.sum(axis=0)
         n_pairs = (counts.sum() ** 2 - counts @ counts) // 2
         share = min(1, (self.max_pairs or n_pairs) / n_pairs) ** 0.5
@@ -121,6 +128,7 @@ class MMC(LinearMetric):
         close, far, self.pair_report_ = clean_pairs(similar, dissimilar, len(rows))
         if self.max_pairs:
             far = rng.permutation(far)[: self.max_pairs]
+        self.n_pairs_ = {"similar": len(close), "dissimilar": len(far)}
         require_memory(32 * rows.shape[1] * (len(close) + len(far)), "Give fewer pairs.")
         differences = [rows[pairs[:, 0]] - rows[pairs[:, 1]] for pairs in (close, far)]
         ridge = self._choose_ridge(len(close), space)

@@ -38,9 +38,13 @@ class References(Stateful):
 
     def nearest(self, Z: np.ndarray, k: int, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
         """Return the distances to each row's k nearest points, and where those are stored."""
+        self.require(k)
+        return self._index.query(Z, k, n_jobs)
+
+    def require(self, k: int) -> None:
+        """Refuse to look for more neighbours than there are rows."""
         if k > len(self):
             raise InputError(f"Cannot find {k} neighbours among {len(self)} rows.")
-        return self._index.query(Z, k, n_jobs)
 
     def recall(self, Z: np.ndarray, Y: np.ndarray, ks: Sequence[int]) -> dict[int, float]:
         """Return, for each k, the share of rows with a like-labelled row among their k nearest.

@@ -3,9 +3,10 @@
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from kinlearn.features.ranks import HEAVY_TAIL
+
 Curves = dict[int, np.ndarray]  # column -> its knots, 2 x n: values, and what they become
 
-_HEAVY = 6  # kurtosis; a normal column has 3
 _LEVELS = ndtr(np.linspace(-4, 4, 33))
 
 
@@ -14,7 +15,7 @@ def find_curves(numbers: np.ndarray) -> Curves:
     squares = (numbers - numbers.mean(axis=0, dtype=np.float64)) ** 2
     variances = squares.mean(axis=0)
     curves = {}
-    for column in np.flatnonzero((squares**2).mean(axis=0) > _HEAVY * variances**2).tolist():
+    for column in np.flatnonzero((squares**2).mean(axis=0) > HEAVY_TAIL * variances**2).tolist():
         values = np.sort(numbers[:, column])
         knots = np.unique(values[(_LEVELS * len(values)).astype(int)])
         if len(knots) > 3:

@@ -1,15 +1,19 @@
-"""How many neighbours vote, and with what weight."""
+"""How many neighbours vote, with what weight, and how their vote becomes a probability."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import minimize
 
 from kinlearn.metric.neighbors import vote
 
 MOST_NEIGHBORS = 64
 _COUNTS = (1, 3, 5, 9, 15, 25, 40, MOST_NEIGHBORS)
 _POWERS = (0, 1, 2, 4, 8, 16)
+_CHANCE_GAIN = 4.0  # the log-likelihood that choosing a metric and a vote gains on pure noise
+_LEAST_SLOPE = 0.01
+_EDGE = 1e-6  # keeps a label's probability strictly between 0 and 1
 
 
 class Rule(NamedTuple):
@@ -19,6 +23,27 @@ class Rule(NamedTuple):
     power: int
 
 
+class Calibration(NamedTuple):
+    """A class is as likely as ``weight * (share + floor) ** slope``; a label has such odds."""
+
+    slope: float
+    floors: np.ndarray
+    weights: np.ndarray
+
+    def apply(self, shares: np.ndarray, exclusive: bool) -> np.ndarray:
+        """Return the probabilities for rows x labels shares of the vote."""
+        chances = self.weights * (shares + self.floors) ** self.slope
+        if exclusive:
+            return chances / chances.sum(axis=1, keepdims=True)
+        against = ((1 - shares).clip(0) + self.floors) ** self.slope
+        return (chances / (chances + against)).clip(_EDGE, 1 - _EDGE)
+
+
+def plain_shares(n_labels: int) -> Calibration:
+    """Return the calibration that changes nothing."""
+    return Calibration(1.0, np.zeros(n_labels), np.ones(n_labels))
+
+
 def neighbor_weights(distances: np.ndarray, power: int) -> np.ndarray:
     """Return ``distances ** -power`` up to a factor per row, finite also at distance 0."""
     softened = distances + 0.05 * distances[:, -1:] + 1e-300
@@ -26,20 +51,46 @@ def neighbor_weights(distances: np.ndarray, power: int) -> np.ndarray:
 
 
 def choose_rule(
-    distances: np.ndarray,
-    found: np.ndarray,
-    labels: sparse.csr_array,
-    true: np.ndarray,
-    weights: np.ndarray,
+    distances: np.ndarray, found: np.ndarray, labels: sparse.csr_array, true: np.ndarray
 ) -> Rule:
-    """Return the rule whose vote shares are nearest to `true` in weighted squared error."""
+    """Return the rule of least squared error, once its shares are drawn towards the usual ones."""
+    usual = labels.mean(axis=0)
+    surprises = (true - usual).ravel()
 
     def brier_score(rule: Rule) -> float:
-        shares = vote(
-            found[:, : rule.k], neighbor_weights(distances[:, : rule.k], rule.power), labels
-        )
-        return weights @ ((shares - true) ** 2).sum(axis=1)
+        weights = neighbor_weights(distances[:, : rule.k], rule.power)
+        leanings = (vote(found[:, : rule.k], weights, labels) - usual).ravel()
+        trust = np.clip(leanings @ surprises / (leanings @ leanings + 1e-12), 0, 1)
+        return float(((trust * leanings - surprises) ** 2).sum())
 
     rules = [Rule(k, power) for k in _COUNTS if k <= found.shape[1] for power in _POWERS]
-    # Fewer neighbours are found sooner, so each doubling of them must gain about 0.35%.
-    return min(rules, key=lambda rule: brier_score(rule) * rule.k**0.005)
+    # Fewer neighbours are found sooner, so each doubling of them must gain about 0.07%.
+    return min(rules, key=lambda rule: brier_score(rule) * rule.k**0.001)
+
+
+def calibrate(
+    shares: np.ndarray, true: np.ndarray, counts: np.ndarray, n_rows: int, exclusive: bool
+) -> Calibration:
+    """Fit the slope and the floor to held-out rows; `counts` of `n_rows` have each label."""
+    usual = (counts + 0.5) / (n_rows + 1)
+
+    def calibration(slope: float, doubt: float) -> Calibration:
+        floors = doubt * (usual if exclusive else np.minimum(usual, 1 - usual))
+        # A vote that is split as usual must leave the usual probabilities.
+        weights = usual / (usual + floors) ** slope
+        if not exclusive:
+            weights /= (1 - usual) / (1 - usual + floors) ** slope
+        return Calibration(slope, floors, weights)
+
+    def loss(logs: np.ndarray) -> float:
+        P = calibration(*np.exp(logs)).apply(shares, exclusive)
+        fits = P[true] if exclusive else np.where(true, P, 1 - P)
+        # Rows that are all right must not promise that no row is ever wrong.
+        return float(-np.log(fits).sum() + logs[0].clip(0) ** 2 * 4)
+
+    bounds = np.log([(_LEAST_SLOPE, 4), (1 / len(shares), 3)])
+    options = {"xatol": 0.05, "fatol": 0.05, "initial_simplex": [[0, -2], [-0.5, -2], [0, -1]]}
+    fitted = minimize(loss, [0, -2], method="Nelder-Mead", bounds=bounds, options=options)
+    gain = loss(np.array([-20.0, 0.0])) - fitted.fun
+    slope, doubt = np.exp(fitted.x)
+    return calibration(max(slope * (1 - _CHANCE_GAIN / max(gain, 1)), _LEAST_SLOPE), doubt)

@@ -98,7 +98,7 @@ class TrainingRows:
 
     @cached_property
     def Z(self) -> np.ndarray:
-        """The table features as normal scores, dense."""
+        """The table features as standard scores, dense."""
         return self.ranks.transform(self.source.features)
 
     def outside(self, fold: int | None) -> np.ndarray:

@@ -21,7 +21,7 @@ _MOST_CELLS = 4_000_000  # rows x features to learn from
 
 
 class TableMetric(Stateful):
-    """A linear map of the columns' normal scores, under which the rows have a variance of 1."""
+    """A linear map of the columns' standard scores, under which the rows have a variance of 1."""
 
     _tag = "table-metric"
     _saved = ("ranks_", "factor_")
@@ -41,7 +41,8 @@ class TableMetric(Stateful):
             ]
             factor = blend(factors, rows.rows)
             if len(examples.Y) >= _POLISHED_ROWS:
-                factor = polish(rows, factor, None, np.random.default_rng(seed))
+                runs = [(rows, factor, None, np.random.default_rng([seed, run])) for run in (0, 1)]
+                factor = blend(run_parallel(polish, runs, n_jobs), rows.rows)
             self._keep(examples, factor)
         return factors
 
