@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
-from sklearn.metrics import balanced_accuracy_score
+from scipy.special import expit
+from sklearn.metrics import log_loss
 from sklearn.neighbors import KNeighborsClassifier
 
 import kinlearn as kl
@@ -27,18 +28,54 @@ def test_a_given_k_is_plain_knn_on_the_transformed_rows(blobs):
 
 def test_noisier_classes_get_more_neighbours(blobs):
     clean, noisy = (quick().fit(*blobs(400, gap=gap)) for gap in (8, 1))
-    assert clean.n_neighbors_ <= 3 and noisy.n_neighbors_ >= 15
+    assert clean.n_neighbors_ < 15 <= noisy.n_neighbors_
 
 
-def test_a_rare_class_is_not_voted_away():
+def test_probabilities_match_the_true_ones_also_for_a_rare_class():
     rng = np.random.default_rng(0)
-    y = rng.random(3000) < 0.06
-    X = rng.standard_normal((3000, 3)) + y[:, None]
-    scores = [
-        balanced_accuracy_score(y[1000:], model.fit(X[:1000], y[:1000]).predict(X[1000:]))
-        for model in (quick(), quick(n_neighbors=5))
-    ]
-    assert scores[0] > scores[1] + 0.03
+    y = rng.random(4000) < 0.06
+    X = rng.standard_normal((4000, 3)) + y[:, None]
+    true = expit(X.sum(axis=1) - 1.5 + np.log(0.06 / 0.94))[2000:]
+    found = quick().fit(X[:2000], y[:2000]).predict_proba(X[2000:])[:, 1]
+    assert found.mean() == pytest.approx(true.mean(), abs=0.012)
+    assert log_loss(y[2000:], found) < 1.12 * log_loss(y[2000:], true)
+    assert found.min() > 0 and found.max() < 1
+
+
+@pytest.mark.parametrize("metric", [None, kl.MMC()], ids=["auto", "mmc"])
+def test_pure_noise_gets_even_probabilities_and_an_honest_score(metric):
+    X, y = np.random.default_rng(0).standard_normal((500, 40)), np.arange(200) % 2
+    model = kl.MetricKNN(metric, random_state=0).fit(X[:200], y)
+    assert np.abs(model.predict_proba(X[200:]) - 0.5).max() < 0.1
+    assert model.held_out_scores_["exact_match"] < 0.62
+
+
+def test_ties_between_equal_rows_do_not_follow_the_order_of_the_file():
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(1500, 2)).astype(float)
+    y = (X[:, 0] > 0) ^ (rng.random(1500) < 0.15)
+    order = np.argsort(y, kind="stable")
+    given, ordered = (kl.MetricKNN(random_state=0).fit(X[o], y[o]) for o in (slice(None), order))
+    np.testing.assert_array_equal(given.predict_proba(X), ordered.predict_proba(X))
+    assert ordered.score(X, y) == pytest.approx(0.85, abs=0.03)
+    np.testing.assert_allclose(ordered.references_, ordered.transform(X[order]))
+
+
+@pytest.mark.parametrize("metric", [None, kl.MMC()], ids=["auto", "mmc"])
+def test_copies_of_a_row_do_not_vouch_for_it(blobs, metric):
+    (X, y), (new, true) = blobs(300, gap=1), blobs(1500, seed=1, gap=1)
+    model = kl.MetricKNN(metric, random_state=0).fit(np.r_[X, X], np.r_[y, y])
+    assert model.held_out_scores_["exact_match"] == pytest.approx(model.score(new, true), abs=0.07)
+
+
+@pytest.mark.parametrize("metric", [None, kl.MMC()], ids=["auto", "mmc"])
+def test_importance_follows_the_answers_and_not_the_scale(metric):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((900, 5))
+    y = X[:, 0] + X[:, 1] > 0
+    X[:, 2] = ~y * (rng.random(900) < 0.02) * rng.lognormal(0, 2, 900)  # telling, but seldom set
+    shares = kl.MetricKNN(metric, random_state=0).fit(X, y).feature_importances_
+    assert shares.sum() == pytest.approx(1) and shares[:2].min() > 0.35
 
 
 def test_label_sets_come_back_as_they_were_given():

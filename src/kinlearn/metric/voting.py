@@ -60,7 +60,7 @@ def choose_rule(
     def brier_score(rule: Rule) -> float:
         weights = neighbor_weights(distances[:, : rule.k], rule.power)
         leanings = (vote(found[:, : rule.k], weights, labels) - usual).ravel()
-        trust = np.clip(leanings @ surprises / (leanings @ leanings + 1e-12), 0, 1)
+        trust = np.clip(leanings @ surprises / (leanings @ leanings + 1e-12), 0.3, 1)
         return float(((trust * leanings - surprises) ** 2).sum())
 
     rules = [Rule(k, power) for k in _COUNTS if k <= found.shape[1] for power in _POWERS]
