@@ -35,10 +35,10 @@ class Surplus(NamedTuple):
         return np.flatnonzero(allowed)
 
 
-def set_aside(table: Training, seed: int) -> tuple[Training, Surplus | None]:
+def set_aside(table: Training, seed: int, stacked: bool) -> tuple[Training, Surplus | None]:
     """Return the rows that every stage of a fit is to see, and the surplus if there is one."""
     (n_rows, n_labels), units = table.Y.shape, table.folds.units
-    plain = not table.texts and n_labels <= MOST_TREE_LABELS
+    plain = stacked and not table.texts and n_labels <= MOST_TREE_LABELS
     if n_rows <= MOST_KEPT_ROWS or not plain or units.max() < _FEWEST_UNITS:
         return table, None
     n_parts = max(5, n_rows // _SAMPLE_ROWS)
