@@ -49,7 +49,7 @@ def test_groups_stop_siblings_from_flattering_the_error():
     assert min(grouped.metric_.candidate_errors_.values()) > 0.25
     rows, predicted, _ = grouped.held_out_
     assert (predicted.argmax(axis=1) != y[rows]).mean() > 0.25
-    assert grouped.n_neighbors_ > 6 > leaky.n_neighbors_
+    assert grouped.predict_proba(X).max() < 0.7 < leaky.predict_proba(X).max(axis=1).mean()
 
 
 def test_sampled_rows_and_n_jobs_keep_one_result(blobs, monkeypatch):

@@ -37,7 +37,7 @@ def test_every_bag_has_two_classes_though_one_is_a_single_row(blobs):
 
 
 def test_automatic_sizes_take_many_columns_when_the_class_needs_them():
-    X = np.random.default_rng(0).standard_normal((300, 12))
+    X = np.random.default_rng(0).standard_normal((700, 12))
     model = kl.BaggedMMC(max_samples=80, random_state=0).fit(X, X.sum(axis=1) > 0)
     assert (model.max_samples_, model.max_features_) == (80, 12)
     assert model.estimators_samples_.shape == (model.n_estimators_, 80)

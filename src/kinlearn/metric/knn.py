@@ -119,7 +119,7 @@ class MetricKNN(FindsNeighbors, TransformerMixin, Classifier):
             self.n_neighbors_ = int(self.n_neighbors)
             self.kept_rows_.require(self.n_neighbors_)
         elif len(rows):
-            self._tune_vote(training, training.Y[rows], *near)
+            self._tune_vote(training, rows, *near)
         self._tune_decisions(training, rows, self._probabilities(*near))
         return self
 
@@ -263,15 +263,17 @@ class MetricKNN(FindsNeighbors, TransformerMixin, Classifier):
             return held_out.neighbors(features, maps, most)
 
     def _tune_vote(
-        self, training: Training, true: np.ndarray, distances: np.ndarray, found: np.ndarray
+        self, training: Training, rows: np.ndarray, distances: np.ndarray, found: np.ndarray
     ) -> None:
-        labels = self.kept_rows_.labels
+        labels, true = self.kept_rows_.labels, training.Y[rows]
         self.n_neighbors_, self.distance_power_ = choose_rule(distances, found, labels, true)
         if not training.scant:
-            counts, exclusive = labels.sum(axis=0), not self.labels_.multilabel_
-            fitted = calibrate(
-                self._shares(distances, found), true, counts, len(training.Y), exclusive
+            shares, usual = (
+                self._shares(distances, found),
+                (labels.sum(0) + 0.5) / (labels.shape[0] + 1),
             )
+            units, exclusive = training.folds.units[rows], not self.labels_.multilabel_
+            fitted = calibrate(shares, true, units, usual, exclusive)
             self.vote_slope_, self.vote_floors_, self.class_weights_ = fitted
 
     def _probability_batches(self, X: Any) -> Iterator[np.ndarray]:

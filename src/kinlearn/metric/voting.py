@@ -69,10 +69,12 @@ def choose_rule(
 
 
 def calibrate(
-    shares: np.ndarray, true: np.ndarray, counts: np.ndarray, n_rows: int, exclusive: bool
+    shares: np.ndarray, true: np.ndarray, units: np.ndarray, usual: np.ndarray, exclusive: bool
 ) -> Calibration:
-    """Fit the slope and the floor to held-out rows; `counts` of `n_rows` have each label."""
-    usual = (counts + 0.5) / (n_rows + 1)
+    """Fit the slope and the floor to held-out rows, given the `usual` share of each label.
+
+    Rows of one of the `units` are a single piece of evidence that the vote knows anything.
+    """
 
     def calibration(slope: float, doubt: float) -> Calibration:
         floors = doubt * (usual if exclusive else np.minimum(usual, 1 - usual))
@@ -91,6 +93,6 @@ def calibrate(
     bounds = np.log([(_LEAST_SLOPE, 4), (1 / len(shares), 3)])
     options = {"xatol": 0.05, "fatol": 0.05, "initial_simplex": [[0, -2], [-0.5, -2], [0, -1]]}
     fitted = minimize(loss, [0, -2], method="Nelder-Mead", bounds=bounds, options=options)
-    gain = loss(np.array([-20.0, 0.0])) - fitted.fun
+    gain = (loss(np.array([-20.0, 0.0])) - fitted.fun) * len(np.unique(units)) / len(units)
     slope, doubt = np.exp(fitted.x)
     return calibration(max(slope * (1 - _CHANCE_GAIN / max(gain, 1)), _LEAST_SLOPE), doubt)
