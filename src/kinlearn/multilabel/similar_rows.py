@@ -69,7 +69,7 @@ class SimilarRows(FindsNeighbors, ClassNamePrefixFeaturesOutMixin, TransformerMi
 
     @property
     def _n_features_out(self) -> int:
-        return self._distance().width_
+        return self.similarity_.width_ if self.similarity_ else 0
 
     def _project(self, X: Any) -> np.ndarray:
         self._distance()
