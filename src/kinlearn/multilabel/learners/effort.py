@@ -53,7 +53,8 @@ def plan_tuning(
     affordable = budget.work / (epoch * (0.8 + _FINISH))
     if affordable < budget.epochs[0]:
         return None
-    batch_rows = 16 if len(rows) < 3000 else 32 if len(rows) < 20_000 else 64
+    few = len(rows) < (300 if examples.exclusive else 3000)
+    batch_rows = 16 if few else 32 if len(rows) < 20_000 else 64
     wanted = max(budget.epochs[1], min(_FEWEST_STEPS * batch_rows / len(rows), 15))
     epochs = min(wanted, affordable)
     n_copies = int((budget.spare / (epoch * epochs) - _FINISH) / 0.8)

@@ -22,7 +22,7 @@ from kinlearn.multilabel.learners.vectors import label_means
 from kinlearn.multilabel.rows import TrainingRows
 
 # Learning rates of the layers and the head. Layers wider than 384 take smaller steps.
-_ONE_CLASS_RATES, _MANY_LABEL_RATES = (1.5e-4, 1.5e-3), (4e-4, 1e-2)
+_ONE_CLASS_RATES, _MANY_LABEL_RATES = (2e-4, 2e-3), (4e-4, 1e-2)
 _COSINE_SCALE = 7.0  # low, so that rows keep moving towards their class after they are right
 _TOKEN_LENGTH = 7.0
 _WARM_UP = 0.1
