@@ -1,6 +1,7 @@
 """Loading a pretrained transformer in PyTorch, and compiling it for prediction."""
 
 import copy
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -62,7 +63,8 @@ def load_pretrained(source: Source) -> Pretrained:
     encoder = SentenceEncoder(
         source.name, source.pooling, source.prefix, source.lower_case, source.window
     )
-    encoder.tokenizer_ = np.fromfile(source.folder / "tokenizer.json", dtype=np.uint8)
+    tokenizer = zlib.compress((source.folder / "tokenizer.json").read_bytes())
+    encoder.tokenizer_ = np.frombuffer(tokenizer, dtype=np.uint8)
     with _quietly(), torch.random.fork_rng(devices=[]), torch.no_grad():
         try:
             model = _load_model(source)

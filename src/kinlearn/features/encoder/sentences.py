@@ -1,5 +1,6 @@
 """Texts to sentence vectors, by a compiled encoder that lives in the model file."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _BATCH_TOKENS = 384  # a batch's values then stay in the processor's cache
 _TOKEN_CHARACTERS = 16  # text beyond this many characters a token is not even tokenised
+_TOKENIZER_BYTES = 200_000_000  # far above any real one
 _CHUNK_TEXTS = 4096
 _POOLS = {
     "mean": lambda states: states.mean(axis=1),
@@ -38,7 +40,7 @@ class SentenceEncoder(Stateful):
     Attributes
     ----------
     tokenizer_ : uint8 ndarray
-        The tokenizer's JSON.
+        The tokenizer's JSON, compressed with zlib.
     embeddings_, scales_ : ndarray
         Each token's int8 vector, and its scale.
     lower_, top_ : Graph
@@ -102,7 +104,8 @@ class SentenceEncoder(Stateful):
     def _tokenizer(self) -> "Tokenizer":
         from tokenizers import Tokenizer
 
-        tokenizer = Tokenizer.from_buffer(self.tokenizer_.tobytes())
+        content = zlib.decompressobj().decompress(self.tokenizer_.tobytes(), _TOKENIZER_BYTES)
+        tokenizer = Tokenizer.from_buffer(content)
         tokenizer.no_padding()
         tokenizer.enable_truncation(self.window)
         return tokenizer

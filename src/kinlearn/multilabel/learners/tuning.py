@@ -23,7 +23,7 @@ from kinlearn.multilabel.rows import TrainingRows
 
 # Learning rates of the layers and the head. Layers wider than 384 take smaller steps.
 _ONE_CLASS_RATES, _MANY_LABEL_RATES = (2e-4, 2e-3), (4e-4, 1e-2)
-_COSINE_SCALE = 7.0  # low, so that rows keep moving towards their class after they are right
+_COSINE_SCALE = 8.0  # low, so that rows keep moving towards their class after they are right
 _TOKEN_LENGTH = 7.0
 _WARM_UP = 0.1
 _SHARD_TOKENS = 512  # a step's rows are worked on in at least two shards, of about this at most
