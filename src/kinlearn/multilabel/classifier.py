@@ -16,7 +16,6 @@ from kinlearn.core.parallel import row_chunks, run_parallel, using_cores
 from kinlearn.core.progress import track
 from kinlearn.core.state import all_or_nothing
 from kinlearn.data.frames import lone_column, name_texts
-from kinlearn.decisions.classifier import Classifier
 from kinlearn.decisions.rules import MEASURES
 from kinlearn.features.columns import ColumnEncoder
 from kinlearn.features.encoder.sentences import SentenceEncoder, join_columns
@@ -40,7 +39,9 @@ from kinlearn.multilabel.learners.text import Meanings, choose_source, read_mean
 from kinlearn.multilabel.learners.tuned import TunedTop
 from kinlearn.multilabel.learners.vectors import VectorModels
 from kinlearn.multilabel.network import BranchedNetwork
-from kinlearn.multilabel.rows import TrainingRows
+from kinlearn.multilabel.rows import TrainingRows, set_aside
+from kinlearn.multilabel.similar_rows import SimilarRows
+from kinlearn.multilabel.similarity import Reading
 from kinlearn.multilabel.stack import Stack, best_rival
 from kinlearn.multilabel.tree import LabelTree
 
@@ -51,7 +52,7 @@ _CHUNK_ROWS = 512
 _ENCODER_ROWS = 2048  # rows whose token states are held at once in prediction
 
 
-class BranchedClassifier(Classifier):
+class BranchedClassifier(SimilarRows):
     """A multi-label network whose hidden layers branch along a label tree that it finds itself.
 
     Parameters
@@ -90,6 +91,9 @@ class BranchedClassifier(Classifier):
         is small enough for that to pay. "best" takes minutes to use and tune it on more text.
     encoder : str or path, default="auto"
         A Hugging Face model's name, or a folder. "auto" chooses by the text's language.
+    keep_rows : bool or "auto", default="auto"
+        Whether the model, and so its file, holds the training rows, for `kneighbors` and for their
+        vote. "auto" keeps those of a table without text, up to 100,000.
 
     Attributes
     ----------
@@ -120,7 +124,7 @@ class BranchedClassifier(Classifier):
 
     _tag = "branched"
     _saved = (
-        *Classifier._saved,
+        *SimilarRows._saved,
         *("columns_", "scaler_", "base_", "network_", "label_tree_"),
         *("affinity_", "spectra_", "history_", "support_", "top_terms_"),
         *("n_rows_", "n_parameters_", "encoder_", "tuned_", "notes_"),
@@ -144,6 +148,7 @@ class BranchedClassifier(Classifier):
         class_weight: str | dict[Any, float] | None = None,
         effort: str = "auto",
         encoder: str | PathLike[str] = "auto",
+        keep_rows: bool | str = "auto",
     ) -> None:
         self.structure = structure
         self.gamma = gamma
@@ -161,6 +166,7 @@ class BranchedClassifier(Classifier):
         self.class_weight = class_weight
         self.effort = effort
         self.encoder = encoder
+        self.keep_rows = keep_rows
 
     @all_or_nothing
     def fit(
@@ -199,9 +205,11 @@ class BranchedClassifier(Classifier):
             *(self.structure, self.gamma, self.branching, self.hidden_sizes, self.max_parameters),
             *(stacked, self.classes_),
         )
+        self.support_, self.n_rows_ = source.Y.sum(axis=0), len(source.Y)
+        source, surplus = set_aside(source, seed, self.base is not None)
         self.scaler_ = FeatureScaler(len(self.columns_.table_names_)).fit(source.features)
         examples = TrainingRows.of(source, self.scaler_.transform(source.features))
-        self.support_, self.n_rows_ = examples.Y.sum(axis=0), len(examples.Y)
+        examples = replace(examples, keep_rows=self.keep_rows, surplus=surplus)
 
         base, linear = Stack(), LinearModels()
         learners: list[Learner] = [linear, *term_learners(examples), *table_learners(examples)]
@@ -211,8 +219,9 @@ class BranchedClassifier(Classifier):
         self.out_of_fold_: np.ndarray | None = None
         if stacked or self.affinity == "auto":
             logits = base.cross_fit(learners, examples, seed, self.n_jobs)
-            in_order = logits[np.argsort(source.places)]
-            self.out_of_fold_ = self._probabilities(in_order).astype(np.float32)
+            if not surplus:  # of a large table, only a sample is scored
+                in_order = logits[np.argsort(source.places)]
+                self.out_of_fold_ = self._probabilities(in_order).astype(np.float32)
         if self.affinity == "auto":
             self.affinity_ = score_affinity(logits, examples.Y, len(shape.widths))
         else:
@@ -241,6 +250,8 @@ class BranchedClassifier(Classifier):
             self.encoder_ = meanings.pretrained.encoder
             self.tuned_, rows, logits = meanings.tune(examples, rows, logits, self.device, seed)
         self._tune_decisions(source, rows, self._probabilities(logits))
+        vectors = examples.vectors if self.encoder_ else None
+        self._learn_similarity(replace(examples, vectors=vectors), learners, seed)
 
     def _read_meanings(self, examples: TrainingRows) -> Meanings | None:
         effort = "fast" if self.base is None else self.effort
@@ -304,6 +315,7 @@ class BranchedClassifier(Classifier):
         require_choice("affinity", self.affinity, ("auto", "networks"))
         require_choice("base", self.base, ("auto", None))
         require_choice("optimize", self.optimize, MEASURES)
+        require_choice("keep_rows", self.keep_rows, ("auto", True, False))
         require_choice("effort", self.effort, EFFORTS)
         if not isinstance(self.encoder, str | PathLike) or not fspath(self.encoder):
             raise InputError(f"encoder must be a model's name or a folder; got {self.encoder!r}.")
@@ -328,15 +340,26 @@ class BranchedClassifier(Classifier):
         return network.initialise(groups, shape.widths, n_inputs, n_copies, n_shortcuts, rng)
 
     def _logits(self, features: Any, texts: list[list[str]]) -> np.ndarray:
+        return self._logits_and_vectors(features, texts)[0]
+
+    def _read(self, features: Any, texts: list[list[str]]) -> Reading:
+        logits, vectors = self._logits_and_vectors(features, texts)
+        return Reading(self._probabilities(logits), vectors)
+
+    def _logits_and_vectors(
+        self, features: Any, texts: list[list[str]]
+    ) -> tuple[np.ndarray, np.ndarray | None]:
         X = self.scaler_.transform(features)
         if self.base_ is None:
-            return self.network_.logits(X)
+            return self.network_.logits(X), None
         vectors, kept = None, range(features.shape[0] if self.tuned_ else 0)
         if self.encoder_:
             vectors, states = self.encoder_.read(join_columns(texts), kept)
         mixed = self.base_.logits(Inputs(X, features, texts, vectors))
         logits = self.network_.logits(*self.base_.network_inputs(mixed))
-        return self.tuned_.blend(logits, self.tuned_.logits(states)) if self.tuned_ else logits
+        if self.tuned_:
+            logits = self.tuned_.blend(logits, self.tuned_.logits(states))
+        return logits, vectors
 
     def _probabilities(self, logits: np.ndarray) -> np.ndarray:
         logits = logits.astype(np.float64)

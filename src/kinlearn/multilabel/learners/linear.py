@@ -16,8 +16,8 @@ from kinlearn.multilabel.learners.svm import fit_svms
 from kinlearn.multilabel.rows import TrainingRows
 
 _NEGLIGIBLE = 0.1  # logits per unit of feature; smaller weights are not stored
-# Word, phrase, piece, lead. Among few texts, pieces of words recur and whole phrases seldom do.
-_EVEN_KINDS = np.array([1.0, 0.7, 1.2, 0.4])
+# Word, phrase, piece, lead, spelling. Among few texts, pieces recur and phrases seldom do.
+_EVEN_KINDS = np.array([1.0, 0.7, 1.2, 0.4, 1.0])
 
 
 class Recipe(NamedTuple):
