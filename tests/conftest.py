@@ -1,6 +1,15 @@
 import pytest
 
 from kinlearn import InputError, read_dataset
+from kinlearn.cli import run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def words_alone():
+    """Keep `encoder="auto"` from downloading; a named encoder still works."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("kinlearn.multilabel.learners.text.suitable_encoder", lambda texts: None)
+        yield
 
 
 @pytest.fixture
@@ -30,3 +39,19 @@ def refusal(read):
         return str(caught.value)
 
     return message
+
+
+@pytest.fixture
+def kinlearn(capsys):
+    """Run a command in this process, require its exit code, and return what it printed."""
+
+    def call(*arguments, code=0):
+        capsys.readouterr()
+        returned = run(list(map(str, arguments)))
+        printed = capsys.readouterr()
+        assert returned == code, printed.err
+        if code == 2:
+            assert printed.err.splitlines()[-1].startswith("Error: ")
+        return printed
+
+    return call

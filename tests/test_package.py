@@ -27,7 +27,7 @@ def test_imports_point_only_up_the_layers():
         for name in imported_names(path)
         if name.startswith(tuple(f"kinlearn.{later}" for later in LAYERS[place + 1 :]))
     }
-    assert against == {"core/notebook.py", "storage/model_file.py"}
+    assert against == {"core/notebook.py"}
 
 
 def test_predicting_and_the_metric_side_do_not_import_torch():

@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kinlearn.core.errors import InputError as InputError
     from kinlearn.io.dataset import read_dataset as read_dataset
+    from kinlearn.jobs.audit import audit as audit
+    from kinlearn.jobs.evaluate import evaluate as evaluate
+    from kinlearn.jobs.suggest import suggest as suggest
+    from kinlearn.jobs.train import train as train
     from kinlearn.metric.auto import AutoMetric as AutoMetric
     from kinlearn.metric.bagging import BaggedMMC as BaggedMMC
     from kinlearn.metric.knn import MetricKNN as MetricKNN
@@ -16,7 +20,7 @@ if TYPE_CHECKING:
     from kinlearn.storage.model_file import load as load
     from kinlearn.storage.model_file import save as save
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that `import kinlearn` and `--help` stay instant.
 _MODULES = {
@@ -28,6 +32,10 @@ _MODULES = {
     "MMC": "metric.mmc",
     "MetricKNN": "metric.knn",
     "TextClassifier": "multilabel.classifier",
+    "audit": "jobs.audit",
+    "evaluate": "jobs.evaluate",
+    "suggest": "jobs.suggest",
+    "train": "jobs.train",
     "load": "storage.model_file",
     "read_dataset": "io.dataset",
     "save": "storage.model_file",

@@ -41,7 +41,7 @@ def measurements(n_rows, seed):
 def files(tmp_path_factory):
     """Training and test files for both jobs, and a model trained on each."""
     folder = tmp_path_factory.mktemp("files")
-    made = SimpleNamespace(news=folder / "news.kin", table=folder / "table.kin")
+    made = SimpleNamespace(**{name: folder / f"{name}.kin" for name in ("news", "table", "knn")})
     for part, n_rows in (("train", 240), ("test", 30)):
         texts, table = folder / f"{part}.jsonl", folder / f"{part}.csv"
         texts.write_text("".join(f"{json.dumps(row)}\n" for row in documents(n_rows, n_rows)))
@@ -50,20 +50,6 @@ def files(tmp_path_factory):
     assert not run(["train", str(made.news_train), "-o", str(made.news)])
     flags = ["--label", "kind", "--id", "id"]
     assert not run(["train", str(made.table_train), "-o", str(made.table), *flags])
+    flags += ["--method", "auto-metric"]
+    assert not run(["train", str(made.table_train), "-o", str(made.knn), *flags])
     return made
-
-
-@pytest.fixture
-def kinlearn(capsys):
-    """Run a command in this process, require its exit code, and return what it printed."""
-
-    def call(*arguments, code=0):
-        capsys.readouterr()
-        returned = run(list(map(str, arguments)))
-        printed = capsys.readouterr()
-        assert returned == code, printed.err
-        if code == 2:
-            assert printed.err.splitlines()[-1].startswith("Error: ")
-        return printed
-
-    return call

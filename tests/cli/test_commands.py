@@ -105,7 +105,7 @@ def test_explain_highlights_words_and_names_columns(files, kinlearn, tmp_path):
     assert "grain, raw" in last and "wheat]" in last and "\x1b" not in last
     rows = csv_rows(kinlearn("explain", files.news, tmp_path / "new.txt", "--format", "csv").out)
     assert rows.query("row == 61").iloc[0]["term"] == "wheat"
-    first = kinlearn("explain", files.table, files.table_test).out.splitlines()
+    first = kinlearn("explain", files.knn, files.table_test).out.splitlines()
     assert first[0] == "id 0000" and "like rows" in first[1] and first[2].endswith("size")
 
 
@@ -153,17 +153,20 @@ def test_train_on_pairs(files, kinlearn, tmp_path):
     ("command", "expected"),
     [
         ("train {table_train} -o {new}", "--label"),
-        ("train {table_train} -o {new} --label kind --device cpu", "--method branched"),
+        (
+            "train {table_train} -o {new} --label kind --method mmc --device cpu",
+            "--method branched",
+        ),
         ("train {table_train}", "--output"),
         ("train absent.csv -o {new}/folder/model.kin", "Cannot write"),
         ("train {news_train} -o {news_train}", "is an input"),
         ("train {news_train} -o {new} --tree absent.json", "absent.json: No such file"),
         ("predict {news} {news_test} -o {news}", "is an input"),
-        ("predict {news} {news_test} -o {new}.xlsx", ".csv or .jsonl"),
+        ("predict {news} {news_test} -o {new}.xls", ".xlsx or .parquet"),
         ("predict {news_test} {news}", "not a kinlearn model"),
         ("predict {news} {table_test} -o {new}", "no column 'text'"),
         ("evaluate {news} {news_test} --optimize luck", "micro_f1"),
-        ("neighbors {news} {news_test}", "no distance"),
+        ("neighbors {news} {news_test}", "--in"),
     ],
 )
 def test_a_mistake_is_one_line_and_writes_nothing(files, kinlearn, tmp_path, command, expected):

@@ -55,7 +55,7 @@ def test_a_report_never_replaces_a_model_or_its_data(kinlearn, files, tmp_path):
     flags = ("-o", model, "--report", files.news_train)
     assert "is an input" in kinlearn("train", files.news_train, *flags, code=2).err
     assert "Cannot tell" in kinlearn("report", files.news, "-o", files.table, code=2).err
-    assert "no label tree" in kinlearn("report", files.table, "-o", tmp_path / "a.svg", code=2).err
+    assert "no label tree" in kinlearn("report", files.knn, "-o", tmp_path / "a.svg", code=2).err
     assert not list(tmp_path.iterdir())
 
 
@@ -75,7 +75,7 @@ def test_compare_on_a_cluster_equals_compare_here(kinlearn, files):
         return [line.rsplit(maxsplit=1)[0].strip() for line in lines]
 
     here = scores()
-    assert len(here) == 6 and "±" in here[1]
+    assert len(here) == 7 and "±" in here[1]
     settings = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **settings) as cluster:
         assert scores("--scheduler", cluster.scheduler_address) == here

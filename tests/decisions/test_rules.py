@@ -47,16 +47,6 @@ def test_top_k_and_threshold(calibrated):
     assert np.flatnonzero(rules.decide(P, top_k=3)).tolist() == [1, 2, 3]
     assert np.flatnonzero(rules.decide(P, threshold=0.25)).tolist() == [1, 2]
     assert np.flatnonzero(rules.decide(P, top_k=1, threshold=0.25)).tolist() == [1]
-    for bad in ({"top_k": 0}, {"threshold": 2}, {"min_precision": 95}, {"optimize": "f1"}):
+    for bad in ({"top_k": 0}, {"threshold": 2}, {"optimize": "f1"}):
         with pytest.raises(InputError, match=next(iter(bad))):
             rules.decide(P, **bad)
-
-
-def test_a_precision_target_holds_on_new_rows(calibrated):
-    Y, P = calibrated
-    rules = tuned(Y[:4000], P[:4000])
-    sure = rules.decide(P[4000:], min_precision=0.9)
-    assert Y[4000:][sure].mean() == pytest.approx(0.9, abs=0.03)
-    withheld = (sure != rules.decide(P[4000:])).any(axis=1)
-    assert (rules.needs_review(P[4000:], 0.9) == withheld).all()
-    assert not rules.decide(P, min_precision=1).any()

@@ -24,9 +24,9 @@ def test_columns_are_matched_by_name_and_new_values_are_no_category():
 @pytest.mark.parametrize(
     ("later", "message"),
     [
-        (FRAME[["colour"]], "missing column 'size'"),
-        (FRAME.assign(size="big"), "'size' held numbers"),
-        (FRAME.assign(size=np.inf), "'size' contains infinity"),
+        (FRAME[["colour"]], "no column 'size'"),
+        (FRAME.assign(size="big"), "'big' in column 'size'"),
+        (FRAME.assign(size=np.inf), "'inf' in column 'size'"),
         (FRAME[:0], "empty"),
     ],
 )
@@ -45,7 +45,7 @@ def test_kinds_are_inferred():
             "day": pd.date_range("2020-01-01", periods=30),
         }
     )
-    assert ColumnEncoder().fit(frame).kinds_ == ["text", "text", "category", "number", "number"]
+    assert ColumnEncoder().fit(frame).kinds_ == ["text", "text", "category", "number", "date"]
 
 
 def test_a_sparse_frame_stays_sparse():

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kinlearn.features.terms import KIND_SHIFT, PHRASE, WORD, find_terms
+from kinlearn.features.terms import KIND_SHIFT, PHRASE, SPELLING, WORD, TermRules
 from kinlearn.features.tfidf import LENGTH_POWER, TextVectorizer
 
 
 def hashes(text, kind=None):
-    found = find_terms([text]).hashes
+    found = TermRules().find([text]).hashes
     return (found if kind is None else found[found >> KIND_SHIFT == kind]).tolist()
 
 
@@ -22,13 +22,36 @@ def hashes(text, kind=None):
         ("ＡＢＣ ｶﾀｶﾅ", "abc カタカナ"),
         ("cafe\u0301", "caf\u00e9"),
         ("don’t", "don't"),
-        ("up 12.5%", "up 98.1%"),
+        ("شُكْرًا", "شكرا"),
+        ("שָׁלוֹם", "שלום"),
+        ("Stra\u00adße", "STRASSE"),
         ("a \t\r\n b", "a b"),
         ("ΟΔΟΣ", "οδος"),
     ],
 )
 def test_spellings_of_one_text_give_the_same_terms(one, other):
     assert hashes(one) == hashes(other)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"), [("error 404", "error 500"), ("le café", "le cafe"), ("ещё раз", "еще раз")]
+)
+def test_accents_and_digits_change_only_a_words_exact_spelling(one, other):
+    differing = set(hashes(one)) ^ set(hashes(other))
+    assert differing and {term >> KIND_SHIFT for term in differing} == {SPELLING}
+
+
+@pytest.mark.parametrize("signed", [False, True])
+def test_the_hash_is_the_one_that_python_integers_give(signed):
+    def stir(state, bits):
+        return (state ^ (state - (state >> 63 << 64) * signed) >> bits) % 2**64
+
+    for word in ("a", "wheat", "пшеница", "zzzzzzzzzzzz"):
+        state = 0
+        for letter in word:
+            state = (state ^ ord(letter)) * 0x100000001B3 % 2**64
+        expected = stir(stir(state, 29) * 0x2545F4914F6CDD1D % 2**64, 32) % 2**60
+        assert TermRules(signed_shifts=signed).find([word]).hashes[0] == expected
 
 
 def test_words_and_phrases_are_those_of_a_regular_expression():

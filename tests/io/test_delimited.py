@@ -86,7 +86,7 @@ def test_a_tsv_without_quoting_keeps_its_quotation_marks(read):
 
 def test_a_single_column_keeps_commas_and_empty_texts(read):
     data = read('text\none, two\n""\n\nthree, four\nfive, six\n')
-    assert data.X["text"].tolist() == ["one, two", "", "three, four", "five, six"]
+    assert data.X["text"].tolist() == ["one, two", "", "", "three, four", "five, six"]
     assert data.y is None
 
 
@@ -96,10 +96,10 @@ def test_a_single_column_keeps_commas_and_empty_texts(read):
         ("text,label\nx,y,a\nz,b\n", ["data.csv, line 2", "3 cells", "--separator"]),
         ('text,label\n"x\ny",a\nz\n', ["line 4", "1 cells"]),
         ("text,label,\nx,a,\ny,z,b\n", ["line 3", "3 cells"]),
-        ("size,label\n1,2,a\n2,3,b\n3,4,c\n", ["line 2", "header on line 1"]),
+        ("size,label\n1,2,a\n2,3,b\n3,4,c\n", ["line 2", "the header has 2"]),
         ('text,label\nx,a\n"open,b\ny,c\n', ["line 3", "quoted cell"]),
         ("1,2,a\n3,4,b\n", ["line 1", "--header-line"]),
-        ("x,x,label\n1,2,a\n", ["more than one column is called 'x'"]),
+        ('text,label\n"open,b\ny,c\n"other" said,d\n', ["line 2", "quoted cell"]),
         ("text,label\n", ["no rows"]),
         ("", ["no rows"]),
     ],
@@ -107,6 +107,23 @@ def test_a_single_column_keeps_commas_and_empty_texts(read):
 def test_a_broken_table_is_refused_with_its_line(refusal, content, expected):
     message = refusal(content)
     assert all(part in message for part in expected), message
+
+
+def test_rows_keep_their_lines_however_the_file_is_cut(read, monkeypatch):
+    content = "Title\n\ntext,label\n" + '"a\n""b""\nc",x\n\nplain,y\n' * 20
+    for size in (7, 30, 10_000):
+        monkeypatch.setattr("kinlearn.io.source.BLOCK_CHARACTERS", size)
+        data = read(content)
+        assert data.X["text"].tolist() == ['a\n"b"\nc', "plain"] * 20
+        assert data.lines.tolist() == [5 * row + line for row in range(20) for line in (4, 8)]
+
+
+def test_a_cell_past_the_limit_is_reported_as_that(refusal, monkeypatch):
+    monkeypatch.setattr("kinlearn.io.source.BLOCK_CHARACTERS", 20)
+    monkeypatch.setattr("kinlearn.io.delimited.MAX_LINE_CHARACTERS", 100)
+    monkeypatch.setattr("kinlearn.io.source.HEAD_BYTES", 50)
+    message = refusal('text,label\nx,a\n"' + "long\n" * 100 + '",b\n')
+    assert "line 3: a cell is longer than the limit" in message
 
 
 def test_flags_settle_what_cannot_be_worked_out(read):
@@ -143,6 +160,14 @@ def test_a_workbook_is_read_from_the_sheet_with_the_data(read, refusal):
     assert "--sheet" in refusal(both, "data.xlsx")
     assert len(read(both, "data.xlsx", sheet="new").X) == 1
     assert "cut short" in refusal(both[:-100], "data.xlsx")
+
+
+def test_a_stray_cell_far_from_the_table_is_named(refusal):
+    book, stream = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["text", "label"])
+    book.active["Z1048576"] = "x"
+    book.save(stream)
+    assert "Z1048576" in refusal(stream.getvalue(), "data.xlsx")
 
 
 def test_a_label_merged_over_rows_holds_for_each(read):

@@ -1,6 +1,6 @@
 import pytest
 
-from kinlearn.io import label_cells
+from kinlearn.data import target
 
 LISTS = [["a", "b c"], ["a"], [], ["b c", "d"]]
 
@@ -75,5 +75,5 @@ def test_unusable_labels(refusal, monkeypatch):
     assert "no row has a label" in refusal(table(["", ""]))
     assert "no classes" in refusal(table([f"{n}.5" for n in range(30)], "class"))
     assert "Pick with --label" in refusal("text,label,class\nx,a,b\n")
-    monkeypatch.setattr(label_cells, "MAX_LABELS", 2)
+    monkeypatch.setattr(target, "MAX_LABELS", 2)
     assert "past the limit of 2" in refusal(table(["a;b", "c"]))

@@ -33,7 +33,7 @@ def test_json_lines_are_never_altered():
 def test_a_written_csv_is_marked_for_excel_and_reads_back(tmp_path, read, name):
     labels = [["経済", "a, b"], ["x;y", "経済"], []]
     part = render({"text": ["p", "q", "r"], "labels": labels}, "csv")
-    write_results([part, part], tmp_path / name)
+    write_results([part, part], tmp_path / name, "csv")
     content = (tmp_path / name).read_bytes()
     assert (gzip.decompress(content) if name.endswith("gz") else content)[:3] == b"\xef\xbb\xbf"
     assert read(content).y == labels * 2

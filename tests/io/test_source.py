@@ -1,8 +1,11 @@
+import bz2
 import gzip
 import io
+import lzma
 import sys
 import zipfile
 
+import pandas as pd
 import pytest
 
 from kinlearn import InputError, read_dataset
@@ -35,6 +38,7 @@ def test_a_missing_or_cut_file_is_explained(refusal, tmp_path):
 
 def test_an_endless_line_is_refused(refusal, monkeypatch):
     monkeypatch.setattr(source, "MAX_LINE_CHARACTERS", 100)
+    monkeypatch.setattr(source, "BLOCK_CHARACTERS", 20)
     assert "line 3: longer than the limit" in refusal(f"text,label\nx,a\n{'y' * 200},b\n")
 
 
@@ -59,11 +63,42 @@ def test_one_cell_can_settle_the_encoding(read, encoding, word):
     assert read(f"text,label\nsome words,{word}\nother words,b\n".encode(encoding)).y[0] == word
 
 
+def zipped(**files):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return stream.getvalue()
+
+
 @pytest.mark.parametrize(
-    ("encoding", "word"), [("cp932", "猫"), ("cp1252", "£5"), ("cp1252", "°C"), ("cp1252", "’s")]
+    "pack",
+    [bz2.compress, lzma.compress, lambda data: zipped(**{"d.csv": data, "__MACOSX/._d": b"x"})],
 )
-def test_bytes_with_two_readings_are_shown_both_ways(read, refusal, encoding, word):
-    content = f"text,label\nother words,b\nsome words,{word}\n".encode(encoding)
-    message = refusal(content)
-    assert "line 3" in message and f"--encoding {encoding} for" in message and word in message
-    assert read(content, encoding=encoding).y[1] == word
+def test_packed_files_are_read_within_the_limit(read, refusal, monkeypatch, pack):
+    assert read(pack(b"text,label\nx,a\n"), "data").y.tolist() == ["a"]
+    monkeypatch.setattr(source, "UNCHECKED_BYTES", 1000)
+    assert "unpacks to more" in refusal(pack(b"\n" * 10**6), "data")
+
+
+def test_a_zip_of_class_folders_and_a_folder_of_parquet_parts(read, tmp_path):
+    files = {"set/README": "about", "set/b/1.txt": "one", "set/a/2.txt": "日本"}
+    data = read(zipped(**files), "data.zip")
+    assert (data.X["text"].tolist(), data.y.tolist()) == (["one", "日本"], ["b", "a"])
+    frame = pd.DataFrame({"size": [1.5, 2.5, 4.0], "label": ["a", "b", "b"]})
+    frame.to_parquet(tmp_path / "parts", partition_cols=["label"], index=False)
+    data = read_dataset(tmp_path / "parts")
+    assert data.X.assign(label=data.y).to_dict("list") == frame.to_dict("list")
+
+
+def test_an_opendocument_sheet(read):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = "".join(
+        f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>"
+        for row in (["text", "label"], ["x", "a"])
+    )
+    content = (
+        f'<office:spreadsheet><table:table table:name="s">{rows}</table:table></office:spreadsheet>'
+    )
+    parts = {"mimetype": "application/vnd.oasis.opendocument.spreadsheet", "content.xml": content}
+    assert read(zipped(**parts, **{"META-INF/manifest.xml": "<m/>"}), "d.ods").y.tolist() == ["a"]

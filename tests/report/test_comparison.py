@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.datasets import load_wine
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import accuracy_score, f1_score
@@ -13,8 +12,8 @@ from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
 from sklearn.svm import LinearSVC
 
 import kinlearn as kl
+from kinlearn.jobs.baselines import BASELINES
 from kinlearn.report import compare
-from kinlearn.report.baselines import BASELINES
 
 
 def test_the_svm_is_scikit_learns_usual_pipeline(news):
@@ -44,19 +43,19 @@ def test_scores_match_direct_fits():
 def test_methods_share_splits_that_keep_groups_whole():
     calls = []
 
-    class Recorder(BaseEstimator):
+    class Recorder(kl.MetricKNN):
         def fit(self, X, y, groups):
             assert (groups == X[:, 0] // 5).all()
-            self.groups_ = set(groups)
-            return self
+            self.seen = set(groups)
+            return super().fit(X, y, groups)
 
-        def predict(self, X):
-            assert not self.groups_ & set(X[:, 0] // 5)
-            calls.append(X[:, 0].tolist())
-            return np.zeros(len(X), dtype=int)
+        def predict_proba(self, X):
+            assert not self.seen & set(X.numbers[:, 0] // 5)
+            calls.append(X.numbers[:, 0].tolist())
+            return np.full((len(X), 2), 0.5)
 
     rows = np.arange(60)
-    models = {"one": Recorder(), "two": Recorder()}
+    models = {"one": Recorder(kl.MMC()), "two": Recorder(kl.MMC())}
     compare(models, rows[:, None], rows % 2, groups=rows // 5, n_folds=3, baselines=[])
     assert calls[:3] == calls[3:]
     assert sorted(np.concatenate(calls[:3])) == rows.tolist()
@@ -83,7 +82,7 @@ def test_unusable_comparisons_are_refused():
     X = np.eye(6)
     with pytest.raises(kl.InputError, match="two classes"):
         compare({}, X, ["a"] * 6)
-    with pytest.raises(kl.InputError, match="two folds"):
+    with pytest.raises(kl.InputError, match="more than 1 group"):
         compare({}, X, [0, 1] * 3, groups=[7] * 6)
     with pytest.raises(kl.InputError, match="6 rows"):
         compare({}, X, [0, 1])

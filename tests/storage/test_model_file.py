@@ -78,7 +78,7 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ["Popen", "os.system", "load"])
 def test_only_kinlearns_own_classes_are_built(tmp_path, monkeypatch, name):
     tree = {"type": "object", "tag": name, "fields": {}}
-    monkeypatch.setattr(model_file, "pack", lambda model: (tree, {}))
+    monkeypatch.setattr(model_file, "pack", lambda parts: ([tree, None], {}))
     kl.save(kl.load(SAVED / "mmc.kin"), tmp_path / "odd.kin")
     with pytest.raises(kl.InputError, match="unknown tag"):
         kl.load(tmp_path / "odd.kin")

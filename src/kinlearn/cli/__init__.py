@@ -1,11 +1,13 @@
 """The ``kinlearn`` command. Each command imports its libraries itself, so --help is instant."""
 
 import gc
+import glob
 import os
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -16,8 +18,10 @@ from kinlearn.cli.compare import compare
 from kinlearn.cli.console import say
 from kinlearn.cli.demo import demo
 from kinlearn.cli.evaluate import evaluate
+from kinlearn.cli.loop import audit, suggest
 from kinlearn.cli.options import with_flag_groups
 from kinlearn.cli.report import report
+from kinlearn.cli.serve import serve
 from kinlearn.cli.train import train
 from kinlearn.core.errors import InputError
 
@@ -27,7 +31,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo, train, predict, evaluate, compare, report, explain, neighbors, transform):
+for command in (
+    *(demo, train, predict, evaluate, audit, suggest, serve),
+    *(compare, report, explain, neighbors, transform),
+):
     app.command()(with_flag_groups(command))
 
 
@@ -65,13 +72,29 @@ def run(arguments: Sequence[str]) -> int:
     return 2
 
 
+def expand_wildcards(arguments: Sequence[str]) -> list[str]:
+    """Do for file names what Windows' shells leave undone. A flag's value, as in 'tag_*', stays."""
+    commands: Any = typer.main.get_command(app)
+    command = commands.commands.get(arguments[0]) if arguments else None
+    valued = (
+        {name for p in command.params if not getattr(p, "is_flag", True) for name in p.opts}
+        if command
+        else set()
+    )
+    expanded: list[str] = []
+    for before, word in zip(["", *arguments], arguments, strict=False):
+        is_file = before not in valued and not word.startswith("-") and not Path(word).exists()
+        expanded += (is_file and sorted(glob.glob(word))) or [word]  # noqa: PTH207
+    return expanded
+
+
 def main() -> NoReturn:
     """Run the command line."""
     signal.signal(signal.SIGTERM, _leave)  # unwinding removes half-written files
     gc.set_threshold(100_000)  # imports and rows are millions of objects, hardly any in a cycle
     stdout: Any = sys.stdout
     stdout.reconfigure(encoding="utf-8", errors="replace")
-    code = run(sys.argv[1:])
+    code = run(expand_wildcards(sys.argv[1:]) if os.name == "nt" else sys.argv[1:])
     if code:  # whatever is left could only fail to be written, noisily, as Python ends
         os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
     sys.exit(code)

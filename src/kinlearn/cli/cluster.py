@@ -41,9 +41,10 @@ def map_chunks(
         return
     from kinlearn.core.parallel import send_once
 
-    sent, limit = send_once(client, shared), 2 * sum(client.nthreads().values())
+    sent, limit = None, 2 * sum(client.nthreads().values())
     pending: deque[Any] = deque()
     for chunk in chunks:
+        sent = sent or send_once(client, shared)  # only now: the first chunk may complete it
         pending.append(client.submit(function, sent, *chunk, pure=False))
         if len(pending) > limit:
             yield pending.popleft().result()

@@ -27,7 +27,7 @@ def _related_labels(report: Path | None, seed: int) -> None:
 
     from kinlearn.core.scores import label_scores
     from kinlearn.io.demo_data import SUBJECTS, generate_corpus
-    from kinlearn.report.baselines import run_baseline
+    from kinlearn.jobs.baselines import run_baseline
 
     show(f"\n1. Related labels: {_TRAINING_TEXTS:,} generated documents of made-up words.")
     show(f"Their labels hide the subjects {', '.join(SUBJECTS)}. The tree that kinlearn finds:\n")
@@ -38,13 +38,15 @@ def _related_labels(report: Path | None, seed: int) -> None:
         slice(-_TEST_TEXTS, None),
     )
     with progress_bars():
-        model = kinlearn.TextClassifier(random_state=seed).fit(X[old], corpus.labels[old])
+        model = kinlearn.TextClassifier(effort="fast", random_state=seed).fit(
+            X[old], corpus.labels[old]
+        )
     show(f"{model.label_tree_}\n")
 
     Y, measures = model.labels_.encode(corpus.labels), ["micro_f1", "macro_f1", "exact_match"]
     answers = {
         "kinlearn branched": model.predict_matrix(X[new])[0],
-        "linear SVM": run_baseline("linear SVM", X[old], Y[old], X[new], ["text"], seed, None),
+        "linear SVM": run_baseline("linear SVM", X[old], Y[old], X[new], ["text"], seed, None)[0],
     }
     rows = [[f"on {_TEST_TEXTS:,} new documents", *measures]]
     for name, predicted in answers.items():

@@ -1,14 +1,17 @@
 """``kinlearn evaluate``."""
 
 import json
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
 
-from kinlearn.cli.console import as_table, say, show
+import kinlearn
+from kinlearn.cli.console import as_table, count, progress_bars, say, show
+from kinlearn.cli.describing import say_notes, say_read
 from kinlearn.cli.options import Data, DecisionFlags, FileFlags, Json, Labels, ModelFile, flag
 from kinlearn.core.errors import quote_some
 
-if TYPE_CHECKING:
-    from kinlearn.io.dataset import Dataset
+_SHOWN_CHANGES = 10
 
 
 def evaluate(
@@ -17,57 +20,63 @@ def evaluate(
     decision: DecisionFlags,
     file: FileFlags,
     label: Labels = None,
+    against: Annotated[Path | None, flag("An older model to compare with.", "OLD")] = None,
     per_label: Annotated[bool, flag("Score each label too.", None, "--per-label")] = False,
     as_json: Json = False,
 ) -> None:
     """Score a model on labelled rows."""
-    from kinlearn.cli.loading import decision_settings, load_model, read_test_data
+    from kinlearn.cli.apply import load_model
 
-    fitted, reading = load_model(model, "predict_matrix")
-    settings = decision_settings(fitted, decision)
-    scores, by_label, unseen = _score(
-        fitted, read_test_data(data, fitted, reading, file, label), settings
-    )
-    if unseen:
+    with progress_bars():
+        result = kinlearn.evaluate(
+            load_model(model),
+            data,
+            against=load_model(against) if against else None,
+            per_label=per_label,
+            label=label,
+            **decision.settings(),
+            **asdict(file),
+        )
+    say_read(result["rows"], data, result["file"])
+    say_notes(result["notes"])
+    if unseen := result["unseen_labels"]:
         say(f"The model never saw these labels, so they count as missed: {quote_some(unseen)}.")
     if as_json:
-        details = {"per_label": by_label} if per_label else {}
-        print(json.dumps(scores | {"unseen_labels": unseen} | details, indent=2), flush=True)
+        print(json.dumps(result, indent=2), flush=True)
         return
-    show(as_table([[name, _spell(value)] for name, value in scores.items()]))
-    if per_label:
-        rows = [[name, *map(_spell, row.values())] for name, row in by_label.items()]
-        show("\n" + as_table([["label", "support", "precision", "recall", "f1"], *rows]))
-
-
-def _score(
-    model: Any, data: "Dataset", settings: dict[str, Any]
-) -> tuple[dict[str, float], dict[str, dict[str, float]], list[str]]:
-    """Return the overall scores, each label's (commonest first), and the unseen labels."""
-    import numpy as np
-
-    from kinlearn.core.scores import label_scores, per_label_scores
-
-    predicted, probabilities = model.predict_matrix(data.X, **settings)
-    true, unseen = model.labels_.align(data.y)
-    scores = {"rows": len(true), **label_scores(true, predicted)}
-    columns = per_label_scores(true, np.pad(predicted, ((0, 0), (0, len(unseen)))))
-    if not model.labels_.multilabel_ and (predicted.sum(axis=1) == 1).all():
-        scores["accuracy"] = scores["exact_match"]
-        scores["balanced_accuracy"] = float(columns["recall"][columns["support"] > 0].mean())
-    if hasattr(model, "recall_at_k"):
-        scores |= {f"recall_at_{k}": v for k, v in model.recall_at_k(data.X, data.y).items()}
-    if "min_precision" in settings:
-        review = model.decision_.needs_review(
-            probabilities, settings["min_precision"], settings.get("optimize")
-        )
-        scores["review_share"] = float(review.mean())
-    names = [str(name) for name in (*model.classes_, *unseen)]
-    by_label = {
-        names[place]: {key: values[place].item() for key, values in columns.items()}
-        for place in np.argsort(-columns["support"], kind="stable")
+    intervals = {
+        name: "{:.4f} to {:.4f}".format(*ends) for name, ends in result["intervals"].items()
     }
-    return scores, by_label, list(map(str, unseen))
+    scores = [
+        [n, _spell(v), intervals.get(n, "")]
+        for n, v in result.items()
+        if isinstance(v, int | float)
+    ]
+    scores[0][2] = "95% interval"
+    show(as_table(scores))
+    if per_label:
+        rows = [[name, *map(_spell, row.values())] for name, row in result["per_label"].items()]
+        show("\n" + as_table([["label", "support", "precision", "recall", "f1"], *rows]))
+    if against:
+        show("\n" + _describe_change(result["against"], against))
+
+
+def _describe_change(change: dict[str, Any], old: Path) -> str:
+    lines = [
+        f"Against {old}: {change['verdict']} (p = {change['p_value']:.2g}). "
+        f"{count(change['rows_gained'], 'row')} became right and {change['rows_lost']:,} wrong."
+    ]
+    for kind in ("gained", "lost"):
+        if labels := list(change[f"labels_{kind}"].items())[:_SHOWN_CHANGES]:
+            lines.append(f"F1 {kind}: {', '.join(f'{name} {by:+.2f}' for name, by in labels)}.")
+    if rows := change["changed_rows"]:
+        lines.append(f"{count(len(rows), 'answer')} changed; --json lists all.")
+        cells = [
+            [str(row["row"]), *(";".join(row[k]) for k in ("true", "old", "new"))]
+            for row in rows[:_SHOWN_CHANGES]
+        ]
+        lines.append(as_table([["row", "true", "old", "new"], *cells]))
+    return "\n".join(lines)
 
 
 def _spell(value: float) -> str:

@@ -1,15 +1,15 @@
 """``kinlearn report``."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 
 from kinlearn.cli.console import say
-from kinlearn.cli.options import FileFlags, Labels, ModelFile, flag
+from kinlearn.cli.describing import say_notes, say_read
+from kinlearn.cli.options import FileFlags, Labels, ModelFile, check_target_file, flag
 from kinlearn.core.errors import InputError, quote_some
-from kinlearn.core.writing import check_output, replacing
+from kinlearn.core.writing import replacing
 
 if TYPE_CHECKING:
     from kinlearn.io.dataset import Dataset
@@ -41,30 +41,28 @@ def report(
     form = output.suffix.lower()
     if form not in (".html", ".htm", ".svg", ".dot", ".gv", ".json", ""):
         raise InputError(f"Cannot tell what to write to {output}; use .html, .svg, .dot or .json.")
-    check_output(output, [model, data, categories])
-    from kinlearn.cli.loading import load_model, read_test_data
+    check_target_file(output, [model, data, categories])
+    from kinlearn.cli.apply import load_model
+    from kinlearn.jobs.evaluate import read_for, require_classifier
+    from kinlearn.multilabel.classifier import BranchedClassifier
     from kinlearn.report import plot_tree, tree_dot
 
-    fitted, reading = load_model(model, "predict_matrix" if data else "columns_")
-    tree: Any = getattr(fitted, "label_tree_", None)
+    fitted = load_model(model)
+    tree: Any = fitted.label_tree_ if isinstance(fitted, BranchedClassifier) else None
     page = form in (".html", ".htm", "")
     if tree is None and (categories or not page):
         raise InputError(f"{model} has no label tree; train with --method branched for one.")
     kinds = _read_categories(categories, tree.labels) if categories else None
     if page:
-        rows = read_test_data(data, fitted, reading, file, label) if data else None
+        rows = read_for(require_classifier(fitted), data, file.options(), label) if data else None
+        if rows:
+            say_read(len(rows.rows), rows.name, rows.found)
+            say_notes(rows.notes)
         write_report(output, fitted, rows, title=model.stem, categories=kinds)
     elif form == ".svg":
         _write(output, plot_tree(tree, kinds).to_svg())
     else:
         _write(output, tree.to_json() if form == ".json" else tree_dot(tree, kinds))
-
-
-def check_report(path: Path, model: Path, inputs: Iterable[str | Path | None]) -> None:
-    """Refuse, before training, a report that cannot be written or would replace the model."""
-    check_output(path, [model, *inputs])
-    if path.resolve() == model.resolve():
-        raise InputError(f"--report and --output both name {path}. Give each its own file.")
 
 
 def write_report(path: Path, model: Any, data: "Dataset | None", **settings: Any) -> None:
@@ -83,23 +81,20 @@ def _write(path: Path, text: str) -> None:
 
 
 def _read_categories(path: str, labels: list[Any]) -> dict[str, str]:
-    from kinlearn.io.formats import read_tables
-    from kinlearn.io.source import FileOptions, open_source
-    from kinlearn.io.table import join_tables
+    from kinlearn.io.formats import read_whole
+    from kinlearn.io.source import FileOptions
 
-    with open_source(path, FileOptions()) as source:
-        table = join_tables(read_tables(source, ["category"]))
+    table, _ = read_whole(path, FileOptions(header_line=0), [])  # a header matches no label
     if len(table.names) != 2:
-        raise source.error("expected two columns: a label, and its category.")
+        raise table.error("expected two columns: a label, and its category.")
     known = dict.fromkeys(map(str, labels))
-    # The header goes in too, so that a file without one loses nothing.
-    pairs = [table.names, *zip(*map(table.strings, table.names), strict=True)]
+    pairs = zip(*map(table.strings, table.names), strict=True)
     categories: dict[str, str] = {}
-    for name, category in ((name.strip(), category.strip()) for name, category in pairs):
+    for name, category in pairs:
         if name in known and category and categories.setdefault(name, category) != category:
-            raise source.error(f"the label {name!r} has more than one category.")
+            raise table.error(f"the label {name!r} has more than one category.")
     if not categories:
-        raise source.error(f"the first column has none of the labels: {quote_some(known)}.")
+        raise table.error(f"the first column has none of the labels: {quote_some(known)}.")
     if missing := [name for name in known if name not in categories]:
         say(f"These labels have no category, and stay grey: {quote_some(missing)}.")
     return categories

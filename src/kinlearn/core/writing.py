@@ -4,8 +4,9 @@ import os
 import re
 import secrets
 import shutil
+import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
@@ -23,14 +24,17 @@ def printable(text: str) -> str:
 def check_output(path: Path, inputs: Iterable[str | Path | None] = ()) -> None:
     """Refuse, before any work is done, a path that cannot be written or is one of `inputs`."""
     with _explaining(path):
+        with suppress(FileNotFoundError):
+            path.stat()  # fails for a link that leads in a circle
         if path.is_dir():
             raise InputError(f"Cannot write {path}: it is a folder. Name a file in it.")
         if path.is_file():
             for other in (Path("/dev/stdin" if name == "-" else name) for name in inputs if name):
-                if other.exists() and path.samefile(other):
+                inside = other.is_dir() and other.resolve() in path.resolve().parents
+                if inside or (other.exists() and path.samefile(other)):
                     raise InputError(f"{path} is an input of this command. Write to another file.")
             path.open("ab").close()
-        if path.is_file() or not path.exists():
+        if not _is_stream(path):
             TemporaryFile(dir=path.resolve().parent).close()
 
 
@@ -38,8 +42,8 @@ def check_output(path: Path, inputs: Iterable[str | Path | None] = ()) -> None:
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Open a new file that takes the place of `path` only once it is complete and on disk."""
     with _explaining(path):
-        if path.exists() and not path.is_file():  # a pipe or device has nothing to lose
-            with path.open("wb") as stream:
+        if _is_stream(path):
+            with path.open("ab") as stream:
                 yield stream
             return
         target = path.resolve()
@@ -54,6 +58,20 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether a path is a pipe, a device, or a file that the shell opened, as in ``>> log``."""
+    try:
+        found = path.stat()
+    except FileNotFoundError:
+        return False
+    links = [path.absolute()]
+    while links[-1].is_symlink():
+        links.append(links[-1].parent / links[-1].readlink())
+    return not stat.S_ISREG(found.st_mode) or any(
+        link.parent.name == "fd" and link.name.isdigit() for link in links
+    )
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from kinlearn.core.parallel import row_chunks
 _KEY_TERMS = 4  # a text is compared with those that share one of its rarest terms
 _ALIKE_TEXTS = 0.8  # the share of two texts' squared weights that lies on terms of both
 _DIRECTIONS = 8
-_NEAR = 0.1  # of the usual distance to a row's tenth neighbour
+_NEAR = 0.1  # of the distance to a tenth neighbour: the usual one, and the row's own
 _CHAIN = 100  # near-copies that link more rows than this are a template or a dense region
 
 
@@ -45,7 +45,7 @@ def copy_groups(features: Any, n_table: int, prints: np.ndarray) -> np.ndarray:
         return np.arange(len(exact))
     else:
         pairs = _close_rows(features, np.unique(exact, return_index=True)[1])
-    near = _components(*exact[pairs], len(exact))
+    near = _components(exact[pairs[0]], exact[pairs[1]], len(exact))
     sizes = np.bincount(near[: exact.max() + 1])
     chained = sizes[near[exact]] > min(_CHAIN, max(2, exact.max() // 10))
     return pd.factorize(np.where(chained, len(exact) + exact, near[exact]))[0]
@@ -70,10 +70,13 @@ def _close_rows(features: Any, rows: np.ndarray) -> np.ndarray:
     parts = row_chunks(features.shape[0], 50_000)
     points = np.vstack([features[part] @ directions for part in parts])[rows]
     tree = KDTree(points, balanced_tree=False)
-    usual = np.median(tree.query(points[:: 1 + len(rows) // 200], [min(11, len(rows))])[0])
-    found = tree.query(points, [2, 3, 4], distance_upper_bound=_NEAR * usual)[1]
-    one, rank = np.nonzero(found < len(rows))
-    return rows[np.stack([one, found[one, rank]])]
+    tenth = [min(11, len(rows))]
+    usual = np.median(tree.query(points[:: 1 + len(rows) // 200], tenth)[0])
+    distances, found = tree.query(points, [2, 3, 4], distance_upper_bound=_NEAR * usual)
+    close = np.flatnonzero(found[:, 0] < len(rows))
+    # In a crowded region, rows are close without being copies.
+    at, rank = np.nonzero(distances[close] < _NEAR * tree.query(points[close], tenth)[0])
+    return rows[np.stack([close[at], found[close[at], rank]])]
 
 
 def _alike_texts(terms: sparse.csr_array) -> np.ndarray:

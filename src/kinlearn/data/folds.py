@@ -36,7 +36,7 @@ def content_order(prints: np.ndarray, Y: np.ndarray, *others: Any) -> np.ndarray
     `prints` are the rows' fingerprints, and `others` more columns, such as groups, or None.
     """
     rng, (rows, labels) = np.random.default_rng(0), np.nonzero(Y)
-    keys = [np.bincount(rows, rng.random(Y.shape[1])[labels], len(Y)), prints]
+    keys = [np.bincount(rows, rng.random((Y.shape[1],))[labels], len(Y)), prints]
     keys = [hash_values(np.asarray(c).astype(str)) for c in others if c is not None] + keys
     return np.lexsort(keys)[rng.permutation(len(Y))]
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
@@ -13,8 +14,10 @@ from sklearn.utils.validation import column_or_1d
 from kinlearn.core.errors import InputError, quote_some
 from kinlearn.core.memory import require_memory
 from kinlearn.core.state import Stateful
+from kinlearn.data.frames import is_frame
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+_TRUTH = ("true", "false")
 
 
 class LabelCodec(Stateful):
@@ -40,7 +43,7 @@ class LabelCodec(Stateful):
         self.form_, self.classes_, matrix = _parse(Y)
         if not len(self.classes_):
             raise InputError("No row has a label, so there is nothing to learn.")
-        dtype = Y.to_numpy().dtype if self.form_ == "frame" else getattr(Y, "dtype", None)
+        dtype = np.asarray(Y[:1]).dtype if self.form_ == "frame" else getattr(Y, "dtype", None)
         numeric = isinstance(dtype, np.dtype) and dtype.kind in "biuf"
         self.dtype_ = str(dtype) if numeric else "int64"
         return matrix
@@ -75,31 +78,60 @@ class LabelCodec(Stateful):
         if form in ("matrix", "sparse") and len(names) == known:
             return given, []
         places = {_name_key(name): place for place, name in enumerate(self.classes_)}
-        columns = np.array([places.get(_name_key(name), -1) for name in names], dtype=int)
+        # Formats differ in how they spell true and false.
+        places = {key.lower(): p for key, p in places.items() if key.lower() in _TRUTH} | places
+        keys = [_name_key(name) for name in names]
+        keys = [key.lower() if key not in places and key.lower() in _TRUTH else key for key in keys]
+        columns = np.array([places.get(key, -1) for key in keys], dtype=int)
         matrix = np.zeros((len(given), known), dtype=bool)
-        matrix[:, columns[columns >= 0]] = given[:, columns >= 0]
+        rows, found = np.nonzero(given & (columns >= 0))
+        matrix[rows, columns[found]] = True
         unseen = (columns < 0) & given.any(axis=0)
         return np.hstack([matrix, given[:, unseen]]), names[unseen].tolist()
 
-    def decode(self, matrix: np.ndarray, index: Any = None) -> Any:
-        """Return a boolean matrix in the form of the training target; `index` is for frames."""
+    def decode(self, matrix: Any, index: Any = None) -> Any:
+        """Return a boolean matrix in the form of the training target; `index` is for frames.
+
+        The matrix may be sparse. A row without a class gets None.
+        """
         match self.form_:
             case "classes":
-                return self.classes_[matrix.argmax(axis=1)]
+                rows, columns = matrix.nonzero()
+                if len(rows) == matrix.shape[0]:
+                    return self.classes_[columns]
+                classes = np.full(matrix.shape[0], None)
+                classes[rows] = self.classes_[columns]
+                return classes
             case "lists":
                 return self.to_lists(matrix)
             case "sparse":
                 return sparse.csr_array(matrix.astype(self.dtype_))
-            case "frame":
-                return pd.DataFrame(matrix.astype(self.dtype_), index, self.classes_)
-        return matrix.astype(self.dtype_)
+        dense = (matrix.toarray() if sparse.issparse(matrix) else matrix).astype(self.dtype_)
+        return pd.DataFrame(dense, index, self.classes_) if self.form_ == "frame" else dense
 
-    def to_lists(self, matrix: np.ndarray) -> list[list[Any]]:
+    def to_lists(self, matrix: Any) -> list[list[Any]]:
         """Return each row's label names."""
-        rows, columns = np.nonzero(matrix)
+        rows, columns = matrix.nonzero()
         names = self.classes_[columns].tolist()
-        bounds = np.searchsorted(rows, np.arange(len(matrix) + 1)).tolist()
+        bounds = np.searchsorted(rows, np.arange(matrix.shape[0] + 1)).tolist()
         return [names[start:stop] for start, stop in pairwise(bounds)]
+
+
+def answer_keys(Y: np.ndarray) -> np.ndarray:
+    """Return one value for each row of a boolean matrix, the same for the same set of labels."""
+    packed = np.ascontiguousarray(np.packbits(Y, axis=1))
+    return packed.view(f"V{packed.shape[1]}").ravel()
+
+
+def commonest_answer(Y: np.ndarray) -> np.ndarray:
+    """Return the row of `Y` that occurs most often."""
+    _, firsts, counts = np.unique(answer_keys(Y), return_index=True, return_counts=True)
+    return Y[firsts[counts.argmax()]]
+
+
+def answer_codes(Y: np.ndarray) -> np.ndarray:
+    """Number the different sets of labels from 0."""
+    return np.unique(answer_keys(Y), return_inverse=True)[1]
 
 
 def _name_key(name: Any) -> str:
@@ -113,6 +145,8 @@ def _parse(Y: Any, expected: str | None = None) -> tuple[str, np.ndarray, np.nda
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     if sparse.issparse(Y):
         return "sparse", np.arange(Y.shape[1]), _as_boolean(Y.toarray())
+    if is_frame(Y) and not isinstance(Y, pd.DataFrame):
+        Y = pa.table(Y).to_pandas()
     if isinstance(Y, pd.DataFrame):
         if Y.shape[1] == 1 and not _is_binary(Y.to_numpy()):
             return _parse(Y.iloc[:, 0], expected)

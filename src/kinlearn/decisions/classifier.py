@@ -1,22 +1,49 @@
 """What every classifier does with its probabilities."""
 
+import warnings
 from abc import abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.special import logit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from kinlearn.core.errors import InputError
 from kinlearn.core.notebook import ShowsItself
-from kinlearn.core.scores import label_scores
+from kinlearn.core.parallel import using_cores
+from kinlearn.core.scores import label_scores, log_loss
 from kinlearn.core.state import Stateful
-from kinlearn.data.labels import LabelCodec
-from kinlearn.decisions.rules import MEASURES, DecisionRules, commonest_answer, label_weights
+from kinlearn.data.labels import LabelCodec, commonest_answer
+from kinlearn.data.schema import Rows
+from kinlearn.decisions.familiarity import Familiarity, unfamiliar
+from kinlearn.decisions.precision import confidence, rows_to_promise
+from kinlearn.decisions.rules import MEASURES, DecisionRules, label_weights
 from kinlearn.features.columns import ReadsColumns
+from kinlearn.features.drift import Drift
 from kinlearn.features.training import Training
+
+_BATCH_CELLS = 20_000_000  # rows x labels whose probabilities are held at once
+
+ByLabel = Mapping[Any, float]
+
+
+class Decided(NamedTuple):
+    """A classifier's answers; the matrices are rows x labels."""
+
+    chosen: np.ndarray
+    probabilities: np.ndarray
+    doubtful: np.ndarray  # rows withheld because `min_precision` cannot be promised
+    unfamiliar: np.ndarray  # rows withheld because they are unlike the training rows
+
+    @property
+    def review(self) -> np.ndarray:
+        """The rows that were withheld."""
+        return self.doubtful | self.unfamiliar
 
 
 class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstimator):
@@ -24,6 +51,7 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
 
     _saved: ClassVar[tuple[str, ...]] = (
         *("labels_", "decision_", "held_out_scores_", "guess_scores_", "n_held_out_"),
+        *("held_out_losses_", "familiarity_"),
     )
 
     optimize: str
@@ -34,15 +62,27 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return rows x labels probabilities; with one class per row, each row sums to 1."""
 
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the log-odds of each label; with two classes, those of the second alone."""
+        self._require_fitted()
+        odds = logit(self.decision_.weighted(self.predict_proba(X)).clip(1e-15, 1 - 1e-15))
+        odds = odds.astype(np.float32)  # as precise as the models are
+        return odds[:, 1] if odds.shape[1] == 2 and not self.labels_.multilabel_ else odds
+
+    @abstractmethod
+    def explain(self, X: Any) -> pd.DataFrame:
+        """Return the row, label, term and contribution of what lies behind each predicted label."""
+
     def predict(
         self,
         X: Any,
         optimize: str | None = None,
         top_k: int | None = None,
-        threshold: float | None = None,
+        threshold: float | ByLabel | None = None,
         min_precision: float | None = None,
+        min_recall: ByLabel | None = None,
     ) -> Any:
-        """Return labels in the form that they had in training.
+        """Return labels in the form that they had in training. Warns if the rows look unlike those.
 
         Parameters
         ----------
@@ -50,33 +90,79 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
             The tuned rule to use in place of the model's own.
         top_k, threshold : optional
             In place of a tuned rule: the k most probable labels, those at least this probable, or
-            those that are both. A model of one class per row then answers in lists.
+            those that are both. A model of one class per row then answers in lists. A dict, as in
+            ``{"bad": 0.1}``, sets the cut-offs of some labels and keeps the form of the answers.
         min_precision : float, optional
-            Withhold labels too uncertain to reach this precision; see `needs_review`.
+            Answer only rows that are wholly right at this rate; see `needs_review`. The others
+            get no label, or the class None.
+        min_recall : dict, optional
+            As in ``{"bad": 0.8}``: the cut-off at which that share of the label's rows is found.
         """
-        chosen, _ = self.predict_matrix(X, optimize, top_k, threshold, min_precision)
-        if not self.labels_.multilabel_ and (top_k is not None or threshold is not None):
+        self._require_fitted()
+        rows = self.columns_.read(X)
+        rule, drift, parts = (optimize, top_k, threshold, min_precision, min_recall), Drift(), []
+        for batch in rows.batches(max(1, _BATCH_CELLS // len(self.classes_))):
+            chosen: Any = self.decide(batch, *rule).chosen
+            parts.append(chosen if batch is rows else sparse.csr_array(chosen))
+            drift.add(self.columns_.drift(batch))
+        drift.warn(self.columns_.usual_)
+        chosen = parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
+        if not self.labels_.multilabel_ and not (
+            top_k is None and isinstance(threshold, Mapping | None)
+        ):
             return self.labels_.to_lists(chosen)
-        return self.labels_.decode(
-            chosen, X.index if isinstance(X, pd.DataFrame | pd.Series) else None
-        )
+        return self.labels_.decode(chosen, rows.index)
 
-    def predict_matrix(
-        self,
-        X: Any,
-        optimize: str | None = None,
-        top_k: int | None = None,
-        threshold: float | None = None,
-        min_precision: float | None = None,
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def predict_matrix(self, X: Any, *rule: Any, **settings: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return `predict`'s answer as a boolean rows x labels matrix, and the probabilities."""
-        P = self.predict_proba(X)
-        rule = optimize or self.optimize
-        return self.decision_.decide(P, rule, top_k, threshold, min_precision), P
+        self._require_fitted()
+        decided = self.decide(rows := self.columns_.read(X), *rule, **settings)
+        self.columns_.drift(rows).warn(self.columns_.usual_)
+        return decided.chosen, decided.probabilities
 
     def needs_review(self, X: Any, min_precision: float = 0.95) -> np.ndarray:
-        """Return which rows have a likely label that is too uncertain for `min_precision`."""
-        return self.decision_.needs_review(self.predict_proba(X), min_precision, self.optimize)
+        """Return which rows are too doubtful for `min_precision`, or unlike the training rows."""
+        self._require_fitted()
+        return self.decide(self.columns_.read(X), min_precision=min_precision).review
+
+    def decide(
+        self,
+        rows: Rows,
+        optimize: str | None = None,
+        top_k: int | None = None,
+        threshold: float | ByLabel | None = None,
+        min_precision: float | None = None,
+        min_recall: ByLabel | None = None,
+    ) -> Decided:
+        """Return all that `predict` works out, for rows that `columns_.read` gave."""
+        rules, measure = self.decision_, optimize or self.optimize
+        by_label = dict(threshold) if isinstance(threshold, Mapping) else {}
+        if not all(0 <= cut <= 1 for cut in by_label.values()):
+            raise InputError(f"threshold must be between 0 and 1; got {by_label!r}.")
+        cutoffs = (
+            dict(zip(self.labels_.places(by_label), by_label.values(), strict=True))
+            if by_label
+            else {}
+        )
+        for name, recall in (min_recall or {}).items():
+            [place] = self.labels_.places([name])
+            cutoffs[place] = rules.cutoff_for_recall(place, recall)
+        with using_cores(self.n_jobs):
+            P = self.predict_proba(rows)
+        chosen = rules.decide(
+            P, measure, top_k, None if isinstance(threshold, Mapping) else threshold
+        )
+        chosen = rules.overrule(P, chosen, cutoffs) if cutoffs else chosen
+        if min_precision is None:
+            return Decided(chosen, P, *np.zeros((2, len(P)), dtype=bool))
+        # Only the tuned rule has a record, so only its answers can be promised.
+        tuned, record = rules.decide(P, measure), rules.records_[measure]
+        doubtful = record.too_doubtful(tuned, confidence(P, tuned, rules.exclusive), min_precision)
+        doubtful |= (tuned & ~chosen).any(axis=1)
+        if record.best_ < min_precision:
+            warnings.warn(self._why_none(min_precision, record.best_), stacklevel=4)
+        strange = unfamiliar(self.columns_, self.familiarity_, rows)
+        return Decided(tuned & ~(doubtful | strange)[:, None], P, doubtful, strange)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows whose labels are all right, for `y` in any form."""
@@ -90,6 +176,15 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
         """The labels, in the order of `predict_proba`'s columns."""
         return self.labels_.classes_
 
+    @property
+    def beats_base_rates_(self) -> bool:
+        """Whether the held-out log loss is clearly below that of the labels' frequencies."""
+        if not self.held_out_losses_:
+            return True
+        own, rates = self.held_out_losses_
+        # Fitting a few numbers to the held-out rows gains a few nats in all, even on noise.
+        return (rates - own) > max(0.005 * rates, 4 / self.n_held_out_)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "decision_")
 
@@ -102,22 +197,51 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
 
+    def _why_none(self, min_precision: float, best: float) -> str:
+        reach = (
+            f"support at most {int(100 * best) / 100:.2f}" if best else "support no such promise"
+        )
+        needed = rows_to_promise(min_precision)
+        advice = "No number of rows can prove that it never errs."
+        if needed < np.inf:
+            advice = (
+                f"That takes at least {needed:.0f} sure answers without a mistake, and fewer "
+                "mistakes than guessing makes. Label more rows, or ask for less."
+            )
+        return (
+            f"Every row goes to review: a precision of {min_precision:g} cannot be promised, as "
+            f"the model's held-out rows {reach}. {advice}"
+        )
+
     def _align(self, y: Any, n_rows: int) -> tuple[np.ndarray, list[Any]]:
         Y, unseen = self.labels_.align(y)
         if len(Y) != n_rows:
             raise InputError(f"X has {n_rows} rows, but the target has {len(Y)}.")
         return Y, unseen
 
-    def _tune_decisions(self, training: Training, rows: np.ndarray, P: np.ndarray) -> None:
-        """Finish a fit, given the probabilities `P` of `rows` from models that never saw them."""
+    def _tune_decisions(
+        self, training: Training, rows: np.ndarray, P: np.ndarray, vectors: np.ndarray | None = None
+    ) -> None:
+        """Finish a fit, given the probabilities `P` of `rows` from models that never saw them.
+
+        `vectors` are the sentence vectors of all training rows, if there is an encoder.
+        """
         Y, rules = training.Y, DecisionRules(self.optimize, not training.labels.multilabel_)
         weights = label_weights(self.get_params().get("class_weight"), training.labels, Y)
-        self.decision_ = rules.fit(Y, rows, P, training.weights, not training.scant, weights)
+        self.decision_ = rules.fit(
+            Y, rows, P, training.weights, not training.scant, weights, training.folds.units
+        )
+        self.familiarity_: Familiarity | None = Familiarity().fit(training, vectors)
         self.held_out_, self.n_held_out_ = (training.places[rows], rules.decide(P), P), len(rows)
         self.held_out_scores_: dict[str, float] = {}
         self.guess_scores_: dict[str, float] = {}
+        self.held_out_losses_: list[float] = []  # the model's log loss, and that of the base rates
         guesses = np.broadcast_to(commonest_answer(Y), P.shape)
-        for measure in MEASURES if len(rows) else ():
+        if not len(rows):
+            return
+        rates = np.broadcast_to(Y.mean(axis=0), P.shape)
+        self.held_out_losses_ = [log_loss(Y[rows], own, rules.exclusive) for own in (P, rates)]
+        for measure in MEASURES:
             answers = rules.decide(P, measure)
             self.held_out_scores_[measure] = label_scores(Y[rows], answers)[measure]
             self.guess_scores_[measure] = label_scores(Y[rows], guesses)[measure]

@@ -11,6 +11,7 @@ from kinlearn.core.errors import InputError
 from kinlearn.data.copies import copy_groups, fingerprints, join_groups
 from kinlearn.data.folds import N_FOLDS, Folds, content_order, deal_folds, group_codes
 from kinlearn.data.labels import LabelCodec
+from kinlearn.data.schema import fit_rows
 from kinlearn.features.columns import ColumnEncoder
 
 _FEWEST_ROWS_TO_TUNE = 30
@@ -61,7 +62,8 @@ def prepare(
     """Fit `columns`, drop the rows that weigh nothing, and deal the rest into folds."""
     labels = LabelCodec()
     Y = labels.fit_encode(y)
-    features, texts = columns.fit_transform(X), columns.texts(X)
+    rows = fit_rows(X, columns.text_columns)
+    features, texts = columns.fit_transform(rows), columns.texts(rows)
     if features.shape[0] != len(Y):
         raise InputError(f"X has {features.shape[0]} rows, but the target has {len(Y)}.")
     if not features.shape[1]:

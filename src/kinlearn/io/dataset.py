@@ -1,7 +1,6 @@
-"""A file as features and labels, with what each column holds worked out from its cells."""
+"""A training file as features and labels, with what each column holds worked out from its cells."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from os import PathLike
@@ -9,31 +8,24 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import pyarrow as pa
 
 from kinlearn.core.errors import InputError, quote_some
-from kinlearn.io import label_cells
+from kinlearn.data import screening
+from kinlearn.data.cells import CellReader, require_values
+from kinlearn.data.frames import as_table
+from kinlearn.data.kinds import KINDS, likely_kind
+from kinlearn.data.schema import Reading, Rows, drop_columns, fit_schema, pick_columns
+from kinlearn.data.table import LABEL_NAMES, Table, join_tables, name_key
+from kinlearn.data.target import find_labels, label_columns, read_target, verdict_column
 from kinlearn.io.formats import read_whole
-from kinlearn.io.numbers import NumberReader
-from kinlearn.io.roles import ColumnFinder, find_labels, read_column
-from kinlearn.io.source import FileOptions, Source
-from kinlearn.io.table import LABEL_NAMES, Table, name_key, spell
+from kinlearn.io.source import FileOptions
 
 Names = str | Sequence[str] | None
+Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
-_TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|合計|総計|計", re.IGNORECASE)
-
-
-@dataclass
-class Reading:
-    """How a training file was read. A model file keeps it, so that later files need no flags."""
-
-    labels: list[str] = field(default_factory=list)
-    label_separator: str | None = None
-    id: str | None = None
-    unused: list[str] = field(default_factory=list)
-    first_index: int = 1  # of LIBSVM's features
-    row_names: list[Any] | None = None  # of the training rows, if not 1, 2, 3, ...
+SUGGESTION_COLUMN = "suggested labels"  # marks a sheet from `suggest`, where a blank is no answer
+_WIDEST_INDEXED = 100_000  # past this many LIBSVM indices, only those in use become columns
 
 
 @dataclass
@@ -45,13 +37,18 @@ class Dataset:
     X : data frame, or a matrix for formats whose columns have no names
     y : array of classes, lists of label names or a 0/1 frame; None if there is no label column
     kinds : dict
-        "number", "category" or "text" for each column of a frame `X`.
+        "number", "date", "category" or "text" for each column of a frame `X`.
     rows : ndarray
         Each row's number among the file's rows of data, from 1.
     ids, groups : list of str, or None
         The cells of the `id` and `group` columns.
+    times, weights : ndarray, or None
+        The values of the `time` column, and the weights that an ARFF file gives its rows.
+    lines : ndarray
+        The line, or the row of the sheet, at which each row starts.
     reading : Reading
-        The label columns, their separator, and the columns that were not used.
+        The label columns, their separator, the columns that were not used, and how numbers and
+        dates are written.
     found : dict
         What was worked out about the file: its format, encoding, separator and so on.
     notes : list of str
@@ -67,36 +64,38 @@ class Dataset:
     ids: list[str] | None = None
     groups: list[str] | None = None
     notes: list[str] = field(default_factory=list)
+    times: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    lines: np.ndarray | None = None
+    name: str = "the data"
+    chosen: list[str] = field(default_factory=list)  # the columns whose kind the caller gave
 
     @property
     def text_columns(self) -> list[str]:
         """The columns of free text, as the estimators' `text_columns` takes them."""
         return [name for name, kind in self.kinds.items() if kind == "text"]
 
-    def take(self, places: np.ndarray) -> "Dataset":
-        """Return some of the rows of a data set that has no `y` yet."""
-        frame = isinstance(self.X, pd.DataFrame)
-        X = self.X.iloc[places].reset_index(drop=True) if frame else self.X[places]
-        ids, groups = (cells and [cells[p] for p in places] for cells in (self.ids, self.groups))
-        return replace(self, X=X, rows=self.rows[places], ids=ids, groups=groups)
-
-    def pieces(self, size: int) -> Iterator["Dataset"]:
-        """Yield `size` rows at a time, as `take` does."""
-        return map(
-            self.take, np.split(np.arange(len(self.rows)), range(size, len(self.rows), size))
-        )
+    def typed_rows(self) -> Rows:
+        """Return `X` under a schema that remembers how the file was read."""
+        table = as_table(self.X)
+        kinds = {name: kind for name, kind in self.kinds.items() if name in table.cells}
+        rows = fit_schema(table, kinds)
+        rows.schema.reading = replace(self.reading)
+        return rows
 
 
 def read_dataset(
-    path: str | PathLike[str],
+    path: Paths,
     label: Names = None,
     text: Names = None,
     ignore: Names = None,
     *,
     category: Names = None,
     number: Names = None,
+    date: Names = None,
     id: str | None = None,
     group: str | None = None,
+    time: str | None = None,
     labelled: bool = True,
     **file_options: Any,
 ) -> Dataset:
@@ -104,80 +103,102 @@ def read_dataset(
 
     Parameters
     ----------
-    path : str or path
-        CSV, TSV, xlsx, JSON, JSON Lines, Parquet, ARFF, LIBSVM, NumPy or fastText, gzipped or
-        not; "-" is standard input.
+    path : str or path, or a list of them
+        CSV, TSV, a workbook, JSON, JSON Lines, Parquet, ARFF, LIBSVM, NumPy or fastText, packed or
+        not, or a folder; "-" is standard input. Several files are read as one.
     label : str or list of str, optional
-        The label column, or one yes-or-no column per label. By default, the column called
-        "label", "labels", "tags" or "class".
-    text, category, number : str or list of str, optional
-        Columns to use as free text, categories or numbers, whatever they seem to hold.
+        The label column or a dotted path into it, or one yes-or-no column per label. By default,
+        the column called "label", "labels", "tags" or "class".
+    text, category, number, date : str or list of str, optional
+        Columns to use as that kind, whatever they seem to hold.
     ignore : str or list of str, optional
         Columns to leave out. Row numbers and identifiers are left out without being named.
-    id, group : str, optional
-        The columns that name each row, and the group of related rows it belongs to.
+    id, group, time : str, optional
+        The columns that name each row, the group of related rows it belongs to, and its time.
     labelled : bool, default=True
         If False, the label columns are set aside unread and `y` is None.
     **file_options
-        `input_format`, `encoding`, `separator`, `decimal`, `header_line`, `sheet` and
-        `label_separator`, for a file that is ambiguous.
+        `input_format`, `encoding`, `separator`, `decimal`, `date_order`, `header_line`, `sheet`,
+        `first_index`, `label_separator` and `blank`, for a file that is ambiguous.
 
     Returns
     -------
     Dataset
     """
-    given = {"label": label, "text": text, "category": category, "number": number}
-    given |= {"ignore": ignore, "id": id, "group": group}
-    asked = {role: as_list(names) for role, names in given.items()}
-    source, first, table = read_whole(path, FileOptions(**file_options), chain(*asked.values()))
-    finder = ColumnFinder(source, table)
-    roles = {role: finder.require(names, f"for --{role}") for role, names in asked.items()}
-    kinds = {name: kind for kind in ("number", "category", "text") for name in roles[kind]}
-    if twice := set(roles["label"]) & {*kinds, *roles["ignore"]}:
-        raise source.error(f"column {quote_some(twice)} is named both as a label and as not one.")
-    labels = roles["label"] or find_labels(source, table, [*chain(*roles.values())])
-    reading = Reading(list(dict.fromkeys(labels)), id=next(iter(roles["id"]), None))
-    reading.unused = roles["ignore"] + roles["id"] + roles["group"]
-    data = Dataset(None, None, {}, 1 + np.arange(len(table.lines)), reading, source.found)
-    _add_features(source, first, table, data, dict.fromkeys(table.categories, "category") | kinds)
-    data.ids, data.groups = (
-        table.strings(roles[role][0]) if roles[role] else None for role in ("id", "group")
+    given = {"text": text, "category": category, "number": number, "date": date}
+    given |= {"ignore": ignore, "id": id, "group": group, "time": time}
+    asked, options = (
+        {role: as_list(names) for role, names in given.items()},
+        FileOptions(**file_options),
     )
-    return add_target(source, table, data) if labels and labelled else data
+    table, found = _read_files(
+        path, options, [*chain(*asked.values()), *as_list(label)], as_list(label)
+    )
+    roles = {role: table.require(names, f"for --{role}") for role, names in asked.items()}
+    kinds = {name: kind for kind in KINDS for name in roles[kind]}
+    named = [*chain(*roles.values())]
+    wanted = as_list(label) or find_labels(table, named)
+    if wanted or not labelled:  # rows to predict keep their places, even empty ones
+        table = table.take(table.filled())
+    labels = label_columns(table, wanted, "for --label")
+    if twice := set(labels.used) & {*kinds, *roles["ignore"]}:
+        raise table.error(f"column {quote_some(twice)} is named both as a label and as not one.")
+    data = Dataset(
+        None, None, {}, 1 + np.arange(len(table)), Reading(), found, name=str(table.origin)
+    )
+    unused = [*roles["ignore"], *roles["id"], *roles["group"], *roles["time"]]
+    unused = [name for name in unused if name not in kinds] + _bookkeeping(
+        table, labels.used, named
+    )
+    separator = None
+    if labels.names and labelled:
+        target = read_target(table, labels, options.label_separator, options.blank)
+        table, data.rows, separator = (
+            table.take(target.kept),
+            data.rows[target.kept],
+            target.separator,
+        )
+        data.y, data.notes = target.y, target.notes
 
-
-def _add_features(
-    source: Source, first: Table, table: Table, data: Dataset, kinds: dict[str, str]
-) -> None:
-    """Set `data.X` from the columns that have no other use; `kinds` are those already known."""
-    taken = {*data.reading.labels, *data.reading.unused}
-    names = [name for name in table.names if name not in taken]
-    numbers, columns = NumberReader(source, first, names), {}
-    for name in (name for name in names if name in table.cells or name in kinds):
-        kind, values = read_column(table, name, numbers, kinds.get(name))
-        if values is None:
-            data.reading.unused.append(name)
-            data.notes.append(f"Left out column {name!r}, which {kind}.")
-            continue
-        data.kinds[name], columns[name] = kind, values
-        if kind == "category":
-            data.notes += label_cells.note_lookalikes(values, name)
-    names = [name for name in names if name in columns or name in table.matrix_places]
-    if source.found["format"] == "libsvm":
-        data.reading.first_index = int(0 not in table.matrix.indices)
-        names = names[data.reading.first_index :]
-    if not names:
-        raise source.error(" ".join(["no column is left to learn from.", *data.notes]))
-    data.X = assemble(source, table, {name: name for name in names}, columns)
+    cells = CellReader(options.decimal, options.date_order)
+    table, first_index, indices = _from_first_index(table, options.first_index)
+    rows = fit_schema(table, kinds, cells, skip=[*labels.used, *unused])
+    rows = _screen(rows, data, [name for name in rows.schema.names if name not in kinds], table)
+    if not rows.schema.names:
+        raise table.error(" ".join(["no column is left to learn from.", *data.notes]))
+    data.X, data.chosen, data.lines, data.weights = (
+        rows.to_frame(),
+        list(kinds),
+        table.lines,
+        table.weights,
+    )
     if isinstance(data.X, pd.DataFrame):
-        data.kinds = {name: data.kinds.get(name, "number") for name in names}
+        data.kinds = dict(zip(rows.schema.names, rows.schema.kinds, strict=True))
+    data.reading = replace(
+        rows.schema.reading,
+        labels=labels.names,
+        label_separator=separator,
+        id=next(iter(roles["id"]), None),
+        unused=unused + rows.schema.reading.unused,
+        first_index=first_index,
+        indices=indices,
+    )
+    data.ids, data.groups = (
+        table.strings(roles[r][0]) if roles[r] else None for r in ("id", "group")
+    )
+    data.times = _read_times(table, roles["time"][0], cells) if time else None
+    found |= {"decimal mark": ","} if "," in data.reading.conventions.values() else {}
+    del table
+    pa.default_memory_pool().release_unused()
+    return data
 
 
-def missing_labels(name: str, columns: Iterable[str]) -> InputError:
+def missing_labels(name: str | None, columns: Iterable[str]) -> InputError:
     """Return the error for a file in which no label column was found."""
     return InputError(
         f"{name}: no column is called {', '.join(LABEL_NAMES[:-1])} or {LABEL_NAMES[-1]}. "
-        f"Name the labels with --label; the columns are {quote_some(columns, 12)}."
+        f"Name the labels with --label; the columns are {quote_some(columns, 12)}. If those are "
+        "a row of data, the header is missing: pass --header-line 0."
     )
 
 
@@ -186,71 +207,83 @@ def as_list(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 
-def assemble(source: Source, table: Table, names: dict[str, str], columns: dict[str, Any]) -> Any:
-    """Return X from typed `columns` and the table's matrix; `names` maps X's to the file's."""
-    places = {name: table.matrix_places[names[name]] for name in names if name not in columns}
-    if places:
-        matrix = table.matrix[:, list(places.values())]
-        if np.isinf(matrix.data if sparse.issparse(matrix) else matrix).any():
-            raise source.error("a value is infinite. Mend it, or mark it as missing.")
-        if table.matrix_names is None and not columns:
-            return matrix
-        by_column = matrix.tocsc() if sparse.issparse(matrix) else matrix
-        columns = columns | {name: _column(by_column, n) for n, name in enumerate(places)}
-    return pd.DataFrame({name: columns[name] for name in names})
+def _read_files(
+    paths: Paths, options: FileOptions, expected: list[str], label: list[str]
+) -> tuple[Table, dict[str, str]]:
+    """Read files as one table, with the first one's spelling of each column's name."""
+    listed = [paths] if isinstance(paths, str | PathLike) else list(paths)
+    read = [read_whole(path, options, expected) for path in listed]
+    first, tables = read[0][0], []
+    for table, _ in read:
+        if table is not first:
+            table = replace(table, cells={first.find(n) or n: c for n, c in table.cells.items()})
+        if suggested := table.find(SUGGESTION_COLUMN):
+            answers = label_columns(table, label or find_labels(table, [suggested]), "for --label")
+            if answers.cells:
+                table = table.take(
+                    np.array(list(map(any, zip(*answers.cells.values(), strict=True))))
+                )
+        tables.append(table)
+    if len(tables) > 1:
+        shapes = {
+            (t.matrix is None, t.notation == "indexed" or len(t.matrix_places)) for t in tables
+        }
+        columns = label_columns(first, label or find_labels(first, []), "for --label").names
+        if len(shapes) > 1:
+            raise InputError("The files do not have the same columns.")
+        for table in tables[1:]:  # or its rows would pass for ones without a label
+            label_columns(table, columns, f"as {first.origin} has")
+    whole = join_tables(tables)
+    whole.origin = " + ".join(str(table.origin) for table in tables)
+    if not len(whole):
+        raise whole.error("no row has a label yet.")
+    return whole, read[0][1]
 
 
-def _column(matrix: Any, place: int) -> Any:
-    if not sparse.issparse(matrix):
-        return matrix[:, place]
-    values, stored = np.zeros(matrix.shape[0]), slice(*matrix.indptr[place : place + 2])
-    values[matrix.indices[stored]] = matrix.data[stored]
-    return pd.arrays.SparseArray(values, fill_value=0.0)
+def _bookkeeping(table: Table, labels: list[str], named: list[str]) -> list[str]:
+    """Return the columns that a format or a tool added, and that describe no row."""
+    found = [*table.index, verdict_column(table, labels)]
+    if table.find(SUGGESTION_COLUMN):
+        found += [name for name in table.cells if name_key(name).startswith("suggested ")]
+    return [name for name in found if name and name not in (*labels, *named)]
 
 
-def add_target(
-    source: Source,
-    table: Table,
-    data: Dataset,
-    known: Sequence[str] = (),
-    multilabel: bool | None = None,
-) -> Dataset:
-    """Set `data.y`. `known` and `multilabel` describe the model that the rows are to test."""
-    names = data.reading.labels
-    if len(names) > 1 and any(
-        label_cells.is_indicator(cells) and any(cells) for cells in map(table.strings, names)
-    ):
-        data.y = label_cells.read_indicators(source, table, names)
-        return data
-    separator, trained = source.options.label_separator or None, data.reading.label_separator
-    if not separator and multilabel is False:
-        separator = label_cells.NO_SEPARATOR
-    elif not separator and trained and trained not in label_cells.SEPARATORS:
-        separator = trained  # the usual ones are found afresh, as this file may use another
-    read = [label_cells.read_names(source, table, name, separator, set(known)) for name in names]
-    rows, data.reading.label_separator, bracketed = read[0]
-    for more, _, _ in read[1:]:  # tag1, tag2, ... each hold a name
-        rows = [list(dict.fromkeys(row + other)) for row, other in zip(rows, more, strict=True)]
-    data.notes += label_cells.note_lookalikes(chain.from_iterable(rows), names[0])
-    counts = np.array([len(row) for row in rows])
-    if multilabel is None:  # even if no row has several labels, two of these hints mean lists
-        plural, gaps = name_key(names[0]) in ("labels", "tags"), not counts.all()
-        multilabel = len(names) > 1 or plural + bracketed + gaps >= 2
-    if not counts.any():
-        raise source.error(f"no row has a label in column {quote_some(names)}.")
-    several = multilabel or counts.max() > 1
-    used = np.ones(len(rows), dtype=bool) if several else counts > 0
-    if _TOTAL.fullmatch(spell(table.column(table.names[0])[-1].as_py())) and not counts[-1]:
-        used[-1] = False
-    kept = np.flatnonzero(used)
-    if len(kept) < len(rows):
-        left_out, line = len(rows) - len(kept), table.lines[np.argmin(used)]
-        data.notes.append(f"Left out rows without a label: {left_out:,}, first on line {line}.")
-        data, rows = data.take(kept), [rows[row] for row in kept]
-    if not (several or known) and len({row[0] for row in rows}) > max(20, 0.9 * len(rows)):
-        cause = (
-            f"nearly every row has its own value in column {names[0]!r}, so those are no classes."
-        )
-        raise source.error(f"{cause} Choose another with --label.")
-    data.y = rows if several else label_cells.as_classes(rows)
-    return data
+def _from_first_index(
+    table: Table, given: int | None
+) -> tuple[Table, int | None, np.ndarray | None]:
+    """Number LIBSVM's columns from its first index; among very many, keep only those in use."""
+    if table.notation != "indexed":
+        return table, None, None
+    used = np.unique(table.matrix.indices)
+    first = int(0 not in used) if given is None else given
+    if first and 0 in used:
+        raise table.error("indices start at 0 here, and not at 1. Pass --first-index 0.")
+    wide = table.matrix.shape[1] > max(_WIDEST_INDEXED, 2 * len(used))
+    matrix = pick_columns(table.matrix, used) if wide else table.matrix[:, first:]
+    return replace(table, matrix=matrix), first, used if wide else None
+
+
+def _screen(rows: Rows, data: Dataset, names: list[str], table: Table) -> Rows:
+    """Leave out those of these columns that cannot serve on new rows, and note why."""
+    judged = set(names) - table.matrix_places.keys()
+    reasons = dict(screening.useless_columns(rows, judged))
+    if data.y is not None and judged - reasons.keys():
+        leaks, notes = screening.leaking_columns(rows, data.y, judged - reasons.keys())
+        reasons, data.notes = reasons | leaks, data.notes + notes
+    rows = drop_columns(rows, reasons)
+    data.notes += [f"Left out column {name!r}, which {why}." for name, why in reasons.items()]
+    data.notes += screening.lookalike_categories(rows)
+    return rows
+
+
+def _read_times(table: Table, name: str, cells: CellReader) -> np.ndarray:
+    kind = "number" if likely_kind(table, name) == "number" else "date"
+    cells.survey(table, kind, [name])
+    values = cells.numbers(table, name) if kind == "number" else cells.days(table, name)
+    return require_values(
+        table,
+        name,
+        np.where(np.isnan(values), np.inf, values),
+        kind,
+        "--time needs one in every row.",
+    )

@@ -1,199 +1,180 @@
-"""CSV, TSV and workbooks: find the separator and the header, then read the rows below it."""
+"""CSV and TSV: find the separator and the header, then let Arrow read the rows below."""
 
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import chain, islice, takewhile
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from pyarrow import csv as arrow_csv
 
-from kinlearn.core.errors import InputError, quote_some
+from kinlearn.core.errors import InputError
+from kinlearn.data.table import TEXT, Table
+from kinlearn.io.headers import Numbered, find_header, name_columns
 from kinlearn.io.source import MAX_LINE_CHARACTERS, Source
-from kinlearn.io.table import Table, batches, make_table, name_key, spell
 
-_SAMPLE_ROWS = 60
-_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?", re.IGNORECASE)
-
-Numbered = tuple[int, list[str]]
-
-
-class _Header(NamedTuple):
-    """A candidate header; the better of two is the greater."""
-
-    known_names: int
-    rows_that_fit: int
-    width: int
-    line: int
+_QUOTED = r'"(?:[^"]++|"")*+"'
 
 
 def read_csv(source: Source, expected: Collection[str]) -> Iterator[Table]:
     """Read delimited text. `expected` holds the keys of column names that mark the header."""
-    csv.field_size_limit(MAX_LINE_CHARACTERS)
     hint = re.match(r"sep=(.)\n", source.start)  # Excel's way to name the separator
     given = source.options.separator or (hint and hint[1])
     given = "\t" if given in ("tab", "\\t") else given
-    if given and len(given) != 1:
-        raise InputError(f"--separator must be one character or 'tab'; got {given!r}.")
-    headers = {}
-    for separator in given or ",;\t|":
-        sample = csv.reader(io.StringIO(source.start), delimiter=separator, skipinitialspace=True)
-        rows = _filled_rows(sample)
-        headers[separator] = _find_header(source, islice(rows, bool(hint), None), expected)
+    if given and not (len(given) == 1 and given.isascii()):
+        raise InputError(f"--separator must be one ASCII character or 'tab'; got {given!r}.")
+    headers = {
+        separator: find_header(
+            source, islice(_sample(source, separator), bool(hint), None), expected
+        )
+        for separator in given or ",;\t|"
+    }
     separator = max(headers, key=lambda candidate: headers[candidate][:3])
-    header = headers[separator]
-    source.found["separator"] = separator
-
+    if not (header := headers[separator]).rows:
+        return
+    source.line, source.found["separator"] = 1, separator  # so that errors speak of lines
+    names, last_header_line = name_columns(source, header)
+    source.line = 0
     # With one column there is nothing to separate, and unquoted commas are part of the text.
-    separator = separator if header.width > 1 else "\x1f"
-    quoting: Any = csv.QUOTE_NONE if _quotes_are_text(source, separator) else csv.QUOTE_MINIMAL
-    lines = source.lines()
-    for _ in islice(lines, header.line - 1):
-        pass
-    if header.width == 1:
-        lines = (line if line.strip() else "\n" for line in lines)
-    reader = csv.reader(
-        lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
+    separator = separator if len(names) > 1 else "\x1f"
+    quoted = not _quotes_are_text(source.start, separator)
+    for line, text in _whole_rows(source, separator, quoted, last_header_line):
+        table = _parse(source, text, line, names, separator, quoted)
+        yield _without_strays(source, table, header.rows[0][1])
+
+
+def _sample(source: Source, separator: str) -> Iterator[Numbered]:
+    quoting: Any = (
+        csv.QUOTE_NONE if _quotes_are_text(source.start, separator) else csv.QUOTE_MINIMAL
     )
-    yield from _tables(source, _numbered_rows(source, reader, header.width), expected)
-
-
-def read_workbook(source: Source, expected: Collection[str]) -> Iterator[Table]:
-    """Read the chosen sheet, or the only one that holds the expected columns."""
-    try:
-        book = CalamineWorkbook.from_filelike(source.binary())
-        wanted = source.options.sheet
-        if wanted and wanted not in book.sheet_names:
-            cause = f"there is no sheet {wanted!r}; it has {quote_some(book.sheet_names)}."
-            raise source.error(cause)
-        visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        sheets = {name: _sheet_rows(book, name) for name in ([wanted] if wanted else visible)}
-    except CalamineError as error:
-        raise source.error(f"this is not a readable workbook ({error}).") from None
-
-    def rows(name: str) -> Iterator[Numbered]:
-        spelled = enumerate((list(map(spell, row)) for row in sheets[name]), 1)
-        return ((line, row) for line, row in spelled if any(map(str.strip, row)))
-
-    headers = {name: _find_header(source, rows(name), expected) for name in sheets}
-    ranks = {name: (header.known_names, header.width > 1) for name, header in headers.items()}
-    best = [name for name in ranks if ranks[name] == max(ranks.values()) and sheets[name]]
-    if len(best) > 1:
-        raise source.error(f"the data could be on sheet {quote_some(best)}. Pick with --sheet.")
-    for name in best:
-        source.found["sheet"] = name
-        table = ((line, row) for line, row in rows(name) if line >= headers[name].line)
-        yield from _tables(source, table, expected, rectangular=True)
-
-
-def _sheet_rows(book: CalamineWorkbook, name: str) -> list[list[Any]]:
-    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
-    rows = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges:
-        for row in rows[top + 1 : bottom + 1]:  # a cell merged downwards holds for each row
-            if left == right < len(row):
-                row[left] = rows[top][left]
-    return rows
-
-
-def _filled_rows(reader: Any) -> Iterator[Numbered]:
-    line = 1
+    csv.field_size_limit(MAX_LINE_CHARACTERS)
+    start, line = io.StringIO(source.start), 1
+    reader = csv.reader(start, delimiter=separator, quoting=quoting, skipinitialspace=True)
     for row in reader:
-        if any(map(str.strip, row)):
-            yield line, row
+        yield line, row
         line = reader.line_num + 1
 
 
-def _find_header(source: Source, rows: Iterable[Numbered], expected: Collection[str]) -> _Header:
-    """Pick the header among the rows down to the first full one: titles above it are shorter."""
-    chosen = source.options.header_line or 0
-    sample = list(islice(((line, row) for line, row in rows if line >= chosen), _SAMPLE_ROWS))
-    if not sample:
-        return _Header(0, 0, 0, max(chosen, 1))
-    filled = [sum(bool(cell.strip()) for cell in row) for _, row in sample]
-    usual = max(Counter(filled).items(), key=lambda pair: pair[::-1])[0]
-    short = 0 if chosen else len(list(takewhile(lambda count: count < usual, filled)))
-    if short and filled[short - 1] == usual - 1 > 1 and not sample[short - 1][1][0].strip():
-        short -= 1  # pandas leaves the name of its index column empty
-
-    def known(place: int) -> int:
-        return len({name_key(cell) for cell in sample[place][1]}.intersection(expected))
-
-    place = max(range(short + 1), key=lambda place: (known(place), place))
-    line, row = sample[place]
-    fitting = sum(len(other) == len(row) for _, other in sample[place:]) if len(row) > 1 else 0
-    return _Header(known(place), fitting, len(row), line)
+def _well_quoted(separator: str) -> re.Pattern[str]:
+    """Match text for as long as each cell that opens with a quotation mark closes with one."""
+    edge = re.escape(separator) + "\n"
+    return re.compile(rf'(?:[^"]++|(?<![^{edge}]){_QUOTED}(?=[{edge}])|(?<=[^{edge}])")*+')
 
 
-def _quotes_are_text(source: Source, separator: str) -> bool:
-    """Tell a TSV file written without quoting, where a text may start with a quotation mark."""
-    if separator != "\t":
+def _quotes_are_text(start: str, separator: str) -> bool:
+    """Tell a TSV file written without quoting: every line is a whole row, quoted wrongly or not."""
+    if separator != "\t" or '"' not in start:
         return False
-    lines = [line for line in source.start.split("\n")[:-1] if line.strip()]
-    with suppress(csv.Error):
-        list(csv.reader(lines, delimiter="\t", strict=True))
-        return False
-    return len({line.count("\t") for line in lines}) == 1
+    lines = [f"{line}\n" for line in start.split("\n")[:-1] if line.strip()]
+    whole_rows = len({line.count("\t") for line in lines}) == 1
+    return whole_rows and not all(map(_well_quoted("\t").fullmatch, lines))
 
 
-def _numbered_rows(source: Source, reader: Any, width: int) -> Iterator[Numbered]:
-    line = source.line + 1
-    try:
-        for row in reader:
-            if any(map(str.strip, row)) or len(row) == width == 1:  # "" is an empty text
-                yield line, row
-            line = source.line + 1
-    except csv.Error:
-        raise source.error(
-            "a quoted cell is not closed where it should be. Double each quotation mark inside a "
-            "cell, or name the right separator with --separator.",
-            line,
-        ) from None
+def _whole_rows(
+    source: Source, separator: str, quoted: bool, skip: int
+) -> Iterator[tuple[int, str]]:
+    """Yield blocks that end between rows, each with its first line. Arrow lets bad quotes pass."""
+    pattern, line, text = _well_quoted(separator), 1, ""
+    spaced = re.compile(rf"(?<![^{re.escape(separator)}\n]) *+({_QUOTED}) *")
+    for block in source.blocks():
+        text += block
+        while line <= skip and text:
+            text, line = text[text.index("\n") + 1 :], line + 1
+        if quoted and '"' in text:
+            if f'{separator} "' in text or '\n "' in f"\n{text}" or f'" {separator}' in text:
+                text = spaced.sub(r"\1", text)
+            if (end := pattern.match(text).end()) < len(text):  # type: ignore[union-attr]
+                if re.match(_QUOTED, text[end:]) or len(text) - end > MAX_LINE_CHARACTERS:
+                    break
+                continue  # the cell goes on in the next block
+        if text:
+            yield line, text
+        line, text = source.line + 1, ""
+    if text:
+        end = pattern.match(text).end()  # type: ignore[union-attr]
+        cause = (
+            f"a cell is longer than the limit of {MAX_LINE_CHARACTERS:,} characters."
+            if len(text) - end > MAX_LINE_CHARACTERS
+            else "a quoted cell is not closed where it should be. Double each quotation mark "
+            "inside a cell, or name the right separator with --separator."
+        )
+        raise source.error(cause, line + text.count("\n", 0, end))
 
 
-def _tables(
-    source: Source, rows: Iterator[Numbered], expected: Collection[str], rectangular: bool = False
-) -> Iterator[Table]:
-    top = list(islice(rows, 2))
-    if len(top) < 2:
-        return
-    (header_line, header), (_, first) = top
-    names = [name.strip() for name in header]
-    while not (rectangular or names[-1] or "".join(first[len(names) - 1 :]).strip()):
-        names.pop()  # trailing separators; a cell that strays under one is then reported
-    _check_names(source, names, header_line, expected)
-    names = [name or f"Unnamed: {place}" for place, name in enumerate(names)]
-    if header_line > 1:
-        source.found["header line"] = str(header_line)
+def _parse(
+    source: Source, text: str, line: int, names: list[str], separator: str, quoted: bool
+) -> Table:
+    misfits: list[arrow_csv.InvalidRow] = []
+
+    def read(threads: bool) -> pa.Table:
+        return arrow_csv.read_csv(
+            pa.BufferReader(data := text.encode()),
+            arrow_csv.ReadOptions(
+                use_threads=threads,
+                block_size=2**20 if threads else len(data) + 1,
+                column_names=names,
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=separator,
+                quote_char='"' if quoted else False,
+                newlines_in_values=quoted and '"' in text,
+                ignore_empty_lines=False,
+                invalid_row_handler=None if threads else lambda row: misfits.append(row) or "skip",  # type: ignore[func-returns-value]
+            ),
+            arrow_csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, TEXT)),
+        )
+
+    found = None
+    with suppress(pa.ArrowInvalid):
+        found = read(True)
+    found = read(False) if found is None else found  # only one thread can number the rows
+    heights = np.ones(len(found) + len(misfits), dtype=int)
+    fitting = np.delete(np.arange(len(heights)), [row.number - 1 for row in misfits])
+    if source.line - line + 1 > len(heights):
+        for row in misfits:
+            heights[row.number - 1] += row.text.count("\n")
+        heights[fitting] += sum(np.asarray(pc.count_substring(c, "\n")) for c in found.columns)
+    lines = line + heights.cumsum() - heights
+    for row in misfits:
+        if row.text.strip(f' \t"{separator}'):
+            raise _misfit(source, row.actual_columns, len(names), lines[row.number - 1])
+    table = Table(dict(zip(names, found.columns, strict=True)), lines[fitting])
+    table.notation = "continental" if separator == ";" else "plain"
+    if len(names) > 1 and not (filled := table.filled()).all():  # ",," is a row, but "" is none
+        physical = text.split("\n")
+        table = table.take(filled | [bool(physical[at - line]) for at in table.lines])
+    return table
+
+
+def _without_strays(source: Source, table: Table, header: list[str]) -> Table:
+    """Drop repeats of the header, and refuse cells that strayed under trailing separators."""
+    names = list(table.cells)
     width = len(names)
-    # Files that were joined end to end repeat their header.
-    body = (pair for pair in chain(top[1:], rows) if pair[1] != header or width == 1)
-    for lines, chunk in batches(source, body):
-        for line, row in zip(lines, chunk, strict=True):
-            if len(row) != width and (len(row) < width or "".join(row[width:]).strip()):
-                raise source.error(
-                    f"found {len(row)} cells, but the header on line {header_line} has {width}. "
-                    f"Put quotes around cells that hold {source.found['separator']!r}, or pass "
-                    "--separator or --header-line.",
-                    line,
-                )
-        cells = pa.array(chunk, pa.list_(pa.large_string()))
-        columns = {name: pc.list_element(cells, place) for place, name in enumerate(names)}
-        yield make_table(source, columns, lines, expected)
+    while width > 1 and not header[width - 1].strip() and source.options.header_line != 0:
+        column = table.cells[names[width - 1]]
+        filled = np.asarray(pc.not_equal(pc.utf8_trim_whitespace(column), ""))
+        if filled.any() and 2 * filled.sum() <= len(filled):
+            raise _misfit(source, width, width - 1, table.lines[filled.argmax()])
+        if filled.any():
+            break
+        del table.cells[names[(width := width - 1)]]
+    repeats = np.full(len(table), width > 1 and source.options.header_line != 0)
+    for name, cell in zip(names[:width], header, strict=False):
+        if repeats.any():
+            repeats &= np.asarray(
+                pc.equal(pc.utf8_trim_whitespace(table.cells[name]), cell.strip())
+            )
+    return table.take(~repeats)
 
 
-def _check_names(source: Source, names: list[str], line: int, expected: Collection[str]) -> None:
-    numbers = [name for name in names if _NUMBER.fullmatch(name)]
-    counted = numbers == [str(place) for place in range(len(numbers))]
-    known = any(name_key(name) in expected for name in names)
-    if 2 * len(numbers) > len(names) and not (counted or known or source.options.header_line):
-        cause = "expected column names, but found numbers. Add a header, or pass --header-line."
-        raise source.error(cause, line)
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        cause = f"more than one column is called {quote_some(repeated)}."
-        raise source.error(f"{cause} Rename one, or pass --header-line.", line)
+def _misfit(source: Source, n_cells: int, width: int, line: int) -> InputError:
+    return source.error(
+        f"found {n_cells} cells, but the header has {width}. Put quotes around cells that hold "
+        f"{source.found['separator']!r}, or pass --separator or --header-line.",
+        line,
+    )

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from itertools import chain
 from os import PathLike
 
 from kinlearn.core.errors import require_choice
-from kinlearn.io.delimited import read_csv, read_workbook
-from kinlearn.io.matrices import read_arff, read_arrays, read_libsvm
+from kinlearn.data.schema import PLAIN_TEXT_HINT
+from kinlearn.data.table import LABEL_NAMES, Table, join_tables, name_key
+from kinlearn.io.arff import read_arff
+from kinlearn.io.delimited import read_csv
+from kinlearn.io.folders import read_folder
+from kinlearn.io.matrices import read_arrays, read_libsvm
 from kinlearn.io.records import FASTTEXT_LABEL, read_fasttext, read_json, read_parquet
 from kinlearn.io.source import FileOptions, Source, open_source
-from kinlearn.io.table import LABEL_NAMES, Table, join_tables, name_key
+from kinlearn.io.workbooks import read_workbook
 
 READERS = {
     "csv": read_csv,
@@ -21,12 +24,19 @@ READERS = {
     "libsvm": read_libsvm,
     "npy": read_arrays,
     "text": read_fasttext,
+    "folder": read_folder,
 }
 _LIBSVM_START = re.compile(
     r"(#.*\n|[-+\d., ]*\n)*[-+\d., \t]*?(qid:\d+ )?(?<!\S)(\d+:[-+.\deE]+([ \t]+|$))+(#|$)", re.M
 )
-PLAIN_TEXT_HINT = "For one text per line and no header, pass --input-format text."
-_SAME_AS = {"tsv": "csv", "jsonl": "json", "ndjson": "json", "npz": "npy", "fasttext": "text"}
+_SAME_AS = {
+    "ods": "xlsx",
+    "tsv": "csv",
+    "jsonl": "json",
+    "ndjson": "json",
+    "npz": "npy",
+    "fasttext": "text",
+}
 
 
 def read_tables(source: Source, expected: Iterable[str]) -> Iterator[Table]:
@@ -37,8 +47,9 @@ def read_tables(source: Source, expected: Iterable[str]) -> Iterator[Table]:
     source.found["format"] = name = _SAME_AS.get(name, name)
     empty = True
     for table in READERS[name](source, keys):
-        empty = False
-        yield table
+        if len(table):
+            empty, table.origin, table.unit = False, source.name, source.unit
+            yield table
     if empty:
         hint = f" {PLAIN_TEXT_HINT}" if name == "csv" and source.line == 1 else ""
         raise source.error(f"there are no rows of data.{hint}")
@@ -46,31 +57,39 @@ def read_tables(source: Source, expected: Iterable[str]) -> Iterator[Table]:
 
 def read_whole(
     path: str | PathLike[str], options: FileOptions, expected: Iterable[str]
-) -> tuple[Source, Table, Table]:
-    """Return a file, its first chunk (which settles how numbers are written) and all its rows."""
+) -> tuple[Table, dict[str, str]]:
+    """Return a file's rows down to the last filled one, and what was worked out about the file."""
     with open_source(path, options) as source:
-        chunks = read_tables(source, expected)
-        first = next(chunks)
-        return source, first, join_tables(chain([first], chunks))
+        table = join_tables(read_tables(source, expected))
+    if not len(table := table.take(slice(table.filled_length()))):
+        raise source.error("there are no rows of data.")
+    return table, source.found
 
 
 def _detect(source: Source, expected: Collection[str]) -> str:
     """Go by the content, which a pipe has too; the extension only settles plain text."""
     head = source.head
+    if source.path.is_dir():
+        return "folder"
+    if source.members:
+        if all(name.endswith(".npy") for name in source.members):
+            return "npy"
+        workbook = {"mimetype", "[Content_Types].xml"}.intersection(source.members)
+        return "xlsx" if workbook else "folder"
     if head.startswith(b"PAR1"):
         return "parquet"
-    if head.startswith(b"\x93NUMPY") or (head.startswith(b"PK\3\4") and b".npy" in head[:200]):
+    if head.startswith(b"\x93NUMPY"):
         return "npy"
-    if head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+    if head.startswith(b"\xd0\xcf\x11\xe0"):
         return "xlsx"
-    suffix = source.path.name.lower().removesuffix(".gz").rpartition(".")[2]
+    suffix = re.sub(r"\.(gz|bz2|xz)$", "", source.path.name.lower()).rpartition(".")[2]
     text = source.start.lstrip()
     first = text.partition("\n")[0]
     if first.count("\0") > 1:
         raise source.error("this is not a data file in a known format, or it needs --encoding.")
     if suffix in ("json", "jsonl", "ndjson") or re.match(r'(\[\s*)?\{\s*"|\[\s*"', text):
         return "json"
-    if suffix == "arff" or re.match(r"(?i)(%.*\n\s*)*@relation\s", text):
+    if suffix == "arff" or re.match(r"(?i)(%.*\n\s*)*+@relation\s", text):
         return "arff"
     if suffix in ("csv", "tsv"):
         return "csv"

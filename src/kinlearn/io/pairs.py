@@ -6,9 +6,9 @@ from os import PathLike
 import numpy as np
 
 from kinlearn.core.errors import InputError, quote_some
+from kinlearn.data.label_cells import NO, YES
 from kinlearn.io.dataset import Dataset
 from kinlearn.io.formats import read_whole
-from kinlearn.io.label_cells import NO, YES
 from kinlearn.io.source import FileOptions
 
 _SIMILAR = dict.fromkeys([*YES, "similar", "same"], True)
@@ -23,16 +23,17 @@ def read_pairs(path: str | PathLike[str], data: Dataset) -> tuple[np.ndarray, np
     names = data.ids or list(map(str, data.rows))
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"Pairs need a different id on each row; {quote_some(repeated)} repeats.")
-    source, _, table = read_whole(path, FileOptions(), ["similar"])
+    table, _ = read_whole(path, FileOptions(), ["similar"])
+    table = table.take(table.filled())
     if len(table.names) != 3 or table.names[2].lower() in _SIMILAR.keys() - {"similar", "same"}:
-        raise source.error("expected a header and three columns, such as: first, second, similar.")
+        raise table.error("expected a header and three columns, such as: first, second, similar.")
 
     def look_up(column: str, meanings: dict, expected: str) -> np.ndarray:
         cells = table.strings(column)
         values = [meanings.get(cell, meanings.get(cell.lower())) for cell in cells]
         if None in values:
             row = values.index(None)
-            raise source.error(f"{cells[row]!r} is not {expected}.", table.lines[row])
+            raise table.error(f"{cells[row]!r} is not {expected}.", row)
         return np.array(values)
 
     places = {name: place for place, name in enumerate(names)}

@@ -5,20 +5,14 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from kinlearn.core.errors import quote_some
 from kinlearn.core.memory import require_memory
+from kinlearn.data.frames import from_arrow, from_records
+from kinlearn.data.table import Table, name_key, to_column
+from kinlearn.io.chunks import CHUNK_ROWS, batches
 from kinlearn.io.source import Source
-from kinlearn.io.table import (
-    CHUNK_ROWS,
-    Table,
-    batches,
-    make_table,
-    name_key,
-    to_strings,
-)
 
 MAX_NESTING = 50
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
@@ -30,17 +24,15 @@ _BETWEEN_RECORDS = re.compile(r"[\s,]*")
 def read_json(source: Source, expected: Collection[str]) -> Iterator[Table]:
     """Read JSON Lines, a list of objects, or an object that holds such a list."""
     spellings: dict[str, str] = {}
-    names: dict[str, None] = {}
     per_line = re.match(r"\s*\{.*\}[ \t]*\n\s*\{", source.start)
     numbered = _json_lines(source) if per_line else _json_document(source, expected)
     for lines, records in batches(source, numbered):
-        rows = [_flatten(source, line, record) for line, record in zip(lines, records, strict=True)]
-        for row in rows:
-            if not row.keys() <= names.keys():
-                _unify_keys(row, spellings)
-                names.update(dict.fromkeys(row))
-        columns = {name: [row.get(name) for row in rows] for name in names}
-        yield make_table(source, columns, lines, expected)
+        rows = [{"text": record} if isinstance(record, str) else record for record in records]
+        for line, row in zip(lines, rows, strict=True):
+            if not isinstance(row, dict):
+                raise source.error('expected an object such as {"text": "..."} for each row.', line)
+            _unify_keys(row, spellings)
+        yield from_records(rows, lines)
 
 
 def read_parquet(source: Source, expected: Collection[str]) -> Iterator[Table]:
@@ -50,25 +42,23 @@ def read_parquet(source: Source, expected: Collection[str]) -> Iterator[Table]:
     done = 0
     try:
         for batch in parquet.ParquetFile(source.binary()).iter_batches(CHUNK_ROWS):
-            table = pa.table(batch).flatten()
-            columns = {
-                name: column if _is_numeric(column.type) else column.to_pylist()
-                for name, column in zip(table.column_names, table.columns, strict=True)
-            }
-            yield make_table(source, columns, done + 1 + np.arange(len(table)), expected)
-            done += len(table)
+            table = from_arrow(pa.table(batch))
+            table.lines, done = table.lines + done + 1, done + len(table)
+            yield table
     except pa.ArrowException as error:
         raise source.error(f"this is not a readable Parquet file ({error}).") from None
 
 
 def read_fasttext(source: Source, expected: Collection[str]) -> Iterator[Table]:
     """Read one text per line, with its labels written as ``__label__name``."""
-    numbered = ((source.line, text) for text in source.lines() if text.strip())
+    numbered = ((source.line, text) for text in source.lines())
     for lines, texts in batches(source, numbered):
-        cells = {"text": to_strings(FASTTEXT_LABEL.sub("", text) for text in texts)}
-        if any(labels := list(map(FASTTEXT_LABEL.findall, texts))):
-            cells["label"] = to_strings(labels)
-        yield Table(cells, lines)
+        cells = {"text": to_column([FASTTEXT_LABEL.sub("", text) for text in texts])}
+        if any(
+            labels := [FASTTEXT_LABEL.findall(text) if text.strip() else None for text in texts]
+        ):
+            cells["label"] = to_column(labels)
+        yield Table(cells, lines, named=False)
 
 
 def _json_lines(source: Source) -> Iterator[tuple[int, Any]]:
@@ -82,7 +72,7 @@ def _json_lines(source: Source) -> Iterator[tuple[int, Any]]:
 
 def _json_document(source: Source, expected: Collection[str]) -> Iterator[tuple[int, Any]]:
     """Decode the records one by one, so that each has its line."""
-    text = "".join(source.lines()).rstrip()
+    text = "".join(source.blocks()).rstrip()
     require_memory(8 * len(text), "Save the file as JSON Lines.")
     listed = text.lstrip().startswith("[") and text.endswith("]")
     place, end = (text.index("[") + 1, len(text) - 1) if listed else (0, len(text))
@@ -138,25 +128,11 @@ def _unwrap(source: Source, document: Any, expected: Collection[str]) -> list[An
     return [document]
 
 
-def _flatten(source: Source, line: int, record: Any) -> dict[str, Any]:
-    """Name the values in nested objects "outer.inner"."""
-    if isinstance(record, str):
-        return {"text": record}
-    if not isinstance(record, dict):
-        raise source.error('expected an object such as {"text": "..."} for each row.', line)
-    for key in [key for key, value in record.items() if isinstance(value, dict)]:
-        inner = _flatten(source, line, record.pop(key))
-        record |= {f"{key}.{name}": value for name, value in inner.items()}
-    return record
-
-
 def _unify_keys(row: dict[str, Any], spellings: dict[str, str]) -> None:
     """Move a value under "Text" to "text" if earlier rows spelled it so."""
     for name in list(row):
-        first = spellings.setdefault(name_key(name), name)
+        if name not in spellings:
+            spellings[name] = spellings.setdefault(f"\0{name_key(name)}", name)
+        first = spellings[name]
         if first not in row:
             row[first] = row.pop(name)
-
-
-def _is_numeric(kind: pa.DataType) -> bool:
-    return pa.types.is_floating(kind) or pa.types.is_integer(kind)

@@ -1,7 +1,11 @@
 """An input file or standard input, as bytes or numbered lines, within stated limits."""
 
+import bz2
+import codecs
 import gzip
 import io
+import lzma
+import re
 import sys
 import zipfile
 import zlib
@@ -13,16 +17,32 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
-from charset_normalizer import CharsetMatch, from_bytes
+import chardetng_py
 
 from kinlearn.core.errors import InputError
+from kinlearn.data.table import located_error
 
+BLOCK_CHARACTERS = 2**22
 HEAD_BYTES = 2**21  # what is looked at to tell the format and the encoding
 MAX_LINE_CHARACTERS = 50_000_000
 MAX_EXPANSION_RATIO = 250  # real data compresses 3 to 30 times
 UNCHECKED_BYTES = 250_000_000  # anything may unpack to this much
 
-_ENCODINGS = ["utf_8", "utf_16", "cp932", "cp1252"]
+_PACKINGS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_MARKED = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+# The detector uses the web's names, which stand for these supersets.
+_CODECS = {
+    "Shift_JIS": "cp932",
+    "EUC-KR": "cp949",
+    "GBK": "gb18030",
+    "Big5": "big5hkscs",
+    "windows-874": "cp874",
+    "ISO-8859-8-I": "iso8859-8",
+}
 
 
 @dataclass(frozen=True)
@@ -33,9 +53,12 @@ class FileOptions:
     encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None
+    date_order: str | None = None
     header_line: int | None = None
+    first_index: int | None = None
     sheet: str | None = None
     label_separator: str | None = None
+    blank: str | None = None
 
 
 class Source:
@@ -46,47 +69,36 @@ class Source:
         self.name = "standard input" if path == "-" else path
         self.found: dict[str, str] = {}
         self.line = self.characters = 0
-        self.head = stream.read(HEAD_BYTES)
-        self._stream: IO[bytes] = io.BufferedReader(_Replay(self.head, stream))
-        self._seekable = stream if stream.seekable() else None
-        if self.head.startswith(b"\x1f\x8b"):
-            self._require_sane_size(len(self.head), _unpacked_size(self.head))
-            unpacked: Any = gzip.GzipFile(fileobj=self._stream)
-            self.head = unpacked.read(HEAD_BYTES)
-            self._stream, self._seekable = io.BufferedReader(_Replay(self.head, unpacked)), None
+        self._seekable: IO[bytes] | None
+        self.members: list[str] = []  # of a zip archive
+        self._take(stream, stream.seekable())
+        for magic, unpack in _PACKINGS.items():
+            if self.head.startswith(magic) and not re.match(b"BZh(?!.1AY)", self.head):
+                self._require_sane_size(len(self.head), _unpacked_size(unpack, self.head))
+                self._take(unpack(self._stream), False)
+        if self.head.startswith(b"PK\3\4"):
+            self._enter(zipfile.ZipFile(self.binary()))
 
     def error(self, cause: str, line: int | None = None) -> InputError:
         """Return the error for a fault in this file."""
-        unit = "line" if self.line else "row"  # workbooks and arrays have no lines
-        return InputError(f"{self.name}{f', {unit} {line}' if line else ''}: {cause}")
+        return located_error(cause, self.name, f"{self.unit} {line}" if line else None)
+
+    @property
+    def unit(self) -> str:
+        """What places in the file are counted in: workbooks and arrays have no lines."""
+        return "line" if self.line else "row"
 
     def binary(self) -> IO[bytes]:
         """Return the whole input as a seekable stream, for formats that need one."""
-        stream = self._seekable or io.BytesIO(self._stream.read())
-        if self.head.startswith(b"PK"):
-            parts = zipfile.ZipFile(stream).infolist()
-            self._require_sane_size(stream.seek(0, io.SEEK_END), sum(p.file_size for p in parts))
+        self._seekable = stream = self._seekable or io.BytesIO(self._stream.read())
         stream.seek(0)
         return stream
 
     @cached_property
     def encoding(self) -> str:
-        """The text encoding."""
-        if self.options.encoding:
-            return self.options.encoding
-        whole = len(self.head) < HEAD_BYTES or b"\0" in self.head
-        sample = self.head if whole else self.head.rsplit(b"\n", 1)[0].rsplit(b" ", 1)[0]
-        matches = from_bytes(
-            sample, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False
-        )
-        if any("utf_8" in match.could_be_from_charset for match in matches):
-            return "utf-8"
-        if not matches:
-            raise self.error("this is not text in a known encoding. Name it with --encoding.")
-        if len(matches) > 1:  # on so little evidence the library's favourite is often wrong
-            raise self._ambiguous_encoding(matches[0], matches[1])
-        self.found["encoding"] = matches[0].encoding.replace("_", "-")
-        return matches[0].encoding
+        """The encoding that was given, or that the byte-order mark or the first bytes show."""
+        self.found["encoding"] = self.options.encoding or text_encoding(self.head)
+        return self.found["encoding"]
 
     @cached_property
     def start(self) -> str:
@@ -99,30 +111,50 @@ class Source:
 
     def lines(self) -> Iterator[str]:
         """Yield the lines, each kind of line end as a line feed."""
-        read = io.TextIOWrapper(self._stream, self.encoding).readline
+        for block in self.blocks():
+            self.line -= block.count("\n")
+            for text in block.split("\n")[:-1]:
+                self.line, self.characters = self.line + 1, self.characters + len(text)
+                yield text
+
+    def blocks(self) -> Iterator[str]:
+        """Yield the text in pieces of whole lines, each ending in a line feed."""
+        reader = io.TextIOWrapper(self._stream, self.encoding, "surrogateescape")
         try:
-            while text := read(MAX_LINE_CHARACTERS):
-                self.line += 1
-                self.characters += len(text)
-                if len(text) == MAX_LINE_CHARACTERS:
+            while text := reader.read(BLOCK_CHARACTERS):
+                rest = reader.readline(MAX_LINE_CHARACTERS)
+                if len(text) - text.rfind("\n") + len(rest) > MAX_LINE_CHARACTERS:
                     cause = f"longer than the limit of {MAX_LINE_CHARACTERS:,} characters."
+                    self.line += text.count("\n") + 1
                     raise self.error(f"{cause} Write one row per line.", self.line)
-                yield text.lstrip("\ufeff")  # joined files have a mark wherever each one began
-        except UnicodeDecodeError as error:
-            self.line += 1 + error.object.count(b"\n", 0, error.start)
+                # Files that were joined have a byte-order mark wherever each one began.
+                text = (text + rest).replace("\ufeff", "")
+                text += "" if text.endswith("\n") else "\n"
+                if not text.isascii() and (undecoded := re.search("[\udc80-\udcff]", text)):
+                    self.line += text.count("\n", 0, undecoded.start())
+                    raise UnicodeError
+                self.line += text.count("\n")
+                yield text
+        except UnicodeError:
+            self.line += 1
             cause = f"this is not {self.encoding} text. Name the encoding with --encoding."
             raise self.error(cause, self.line) from None
 
-    def _ambiguous_encoding(self, *matches: CharsetMatch) -> InputError:
-        readings = {match.encoding: str(match) for match in matches}
-        pairs = enumerate(zip(*readings.values(), strict=False))
-        place = next((place for place, (one, other) in pairs if one != other), 0)
-        choices = " or ".join(
-            f"--encoding {encoding} for {text[place : place + 12].splitlines()[0]!r}"
-            for encoding, text in readings.items()
+    def _take(self, stream: IO[bytes], seekable: bool) -> None:
+        self.head = stream.read(HEAD_BYTES)
+        self._stream: IO[bytes] = io.BufferedReader(_Replay(self.head, stream))
+        self._seekable = stream if seekable else None
+
+    def _enter(self, archive: zipfile.ZipFile) -> None:
+        """Go on with the only file in an archive; workbooks and NumPy's archives stay whole."""
+        parts = archive.infolist()
+        self._require_sane_size(
+            sum(p.compress_size for p in parts), sum(p.file_size for p in parts)
         )
-        self.line = str(matches[0]).count("\n", 0, place) + 1
-        return self.error(f"the text can be read in two ways. Pass {choices}.", self.line)
+        self.members = [p.filename for p in parts if not (p.is_dir() or is_hidden(p.filename))]
+        if len(self.members) == 1 and not self.members[0].endswith(".npy"):
+            self.path = self.path.with_name(Path(self.members[0]).name)
+            self._take(archive.open(self.members.pop()), False)
 
     def _require_sane_size(self, packed: int, unpacked: int) -> None:
         if unpacked > max(UNCHECKED_BYTES, MAX_EXPANSION_RATIO * packed):
@@ -132,15 +164,35 @@ class Source:
             )
 
 
+def text_encoding(head: bytes) -> str:
+    """Return the encoding that a text's byte-order mark, or else its bytes, show."""
+    for mark, name in _MARKED.items():
+        if head.startswith(mark):
+            return name
+    whole = head if len(head) < HEAD_BYTES else head.rsplit(b"\n", 1)[0].rsplit(b" ", 1)[0]
+    name = chardetng_py.detect(whole, allow_utf8=True)
+    return _CODECS.get(name) or codecs.lookup(name).name
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a path within a folder or an archive is one that systems leave there."""
+    return any(
+        part.startswith((".", "__MACOSX", "_SUCCESS")) or part in ("Thumbs.db", "desktop.ini")
+        for part in name.split("/")
+    )
+
+
 @contextmanager
 def open_source(path: str | PathLike[str], options: FileOptions) -> Iterator[Source]:
-    """Open a file, or standard input for "-". Faults of the disk or of gzip become `InputError`."""
+    """Open a file, a folder, or standard input for "-". Faults become `InputError`."""
     name = str(path)
     try:
         with ExitStack() as stack:
-            stream = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))
+            stream: IO[bytes] = sys.stdin.buffer if name == "-" else io.BytesIO()
+            if name != "-" and not Path(name).is_dir():
+                stream = stack.enter_context(Path(name).open("rb"))
             yield Source(name, stream, options)
-    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+    except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise InputError(f"{name}: the file is damaged or cut short ({error}).") from None
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
@@ -159,9 +211,9 @@ class _Replay(io.RawIOBase):
         return self._head.readinto(buffer) or self._rest.readinto(buffer)
 
 
-def _unpacked_size(head: bytes) -> int:
-    """Measure what the start of a gzip file unpacks to, stopping once it is past the limit."""
-    size, stream = 0, gzip.GzipFile(fileobj=io.BytesIO(head))
+def _unpacked_size(unpack: Any, head: bytes) -> int:
+    """Measure what the start of a packed file unpacks to, stopping once it is past the limit."""
+    size, stream = 0, unpack(io.BytesIO(head))
     with suppress(EOFError):
         while size <= MAX_EXPANSION_RATIO * HEAD_BYTES and (block := stream.read(2**20)):
             size += len(block)

@@ -1,7 +1,7 @@
 """Showing what a model learned: plots, one HTML page, and comparisons with plain baselines."""
 
+from kinlearn.jobs.compare import compare
 from kinlearn.report.chart import Chart
-from kinlearn.report.comparison import compare
 from kinlearn.report.label_plots import plot_affinity, plot_eigenvalues, plot_training
 from kinlearn.report.metric_plots import (
     plot_candidates,

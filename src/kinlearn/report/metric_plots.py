@@ -11,6 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from kinlearn.core.errors import InputError
 from kinlearn.core.scores import ratio
+from kinlearn.data.frames import take_rows
 from kinlearn.data.labels import LabelCodec
 from kinlearn.report.chart import (
     GREY,
@@ -25,7 +26,6 @@ from kinlearn.report.chart import (
     shorten,
     styled,
 )
-from kinlearn.report.rows import take_rows
 
 _MOST_POINTS = 3000
 _MOST_COLOURS = 30
@@ -57,7 +57,7 @@ def plot_projection(model: Any, X: Any = None, y: Any = None, learned: bool = Tr
         points, names = model.references_[rows], model.classes_
         Y = model.reference_labels_[rows].toarray()
     else:
-        rows = _sample(X.shape[0] if hasattr(X, "shape") else len(X))
+        rows = _sample(X.shape[0] if sparse.issparse(X) else len(X))
         X = take_rows(X, rows)
         points = np.asarray(model.transform(X)) if learned else _standardised(model, X)
         names, Y = np.array([]), np.zeros((len(rows), 0), dtype=bool)

@@ -6,8 +6,8 @@ import numpy as np
 
 from kinlearn.core.errors import InputError
 from kinlearn.core.scores import label_scores, per_label_scores
+from kinlearn.data.frames import take_rows
 from kinlearn.report.metric_plots import metric_of
-from kinlearn.report.rows import take_rows
 from kinlearn.report.tree import Node
 
 MEASURE_NAMES = {"micro_f1": "micro-F1", "macro_f1": "macro-F1", "exact_match": "exact match"}

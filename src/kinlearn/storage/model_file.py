@@ -1,8 +1,8 @@
 """The model file: safetensors arrays with a JSON description, a version and a checksum."""
 
+import copy
 import hashlib
 import json
-from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,16 +14,20 @@ from sklearn.utils.validation import check_is_fitted
 
 import kinlearn
 from kinlearn.core.errors import InputError
-from kinlearn.core.state import Stateful
 from kinlearn.core.writing import replacing
-from kinlearn.io.dataset import Reading
+from kinlearn.data.schema import Reading
+from kinlearn.decisions.classifier import Classifier
+from kinlearn.metric.linear import LinearMetric
 from kinlearn.storage import format1
 from kinlearn.storage.packing import build_tagged, pack, unpack
+from kinlearn.storage.probe import make_probe, passes_probe
 
 FORMAT_VERSION = 2
 
+Model = Classifier | LinearMetric
 
-def save(model: Any, path: str | PathLike[str], reading: Reading | None = None) -> None:
+
+def save(model: Model, path: str | PathLike[str], reading: Reading | None = None) -> None:
     """Write a fitted estimator to one file. If that fails, an existing file stays as it was.
 
     Parameters
@@ -31,13 +35,17 @@ def save(model: Any, path: str | PathLike[str], reading: Reading | None = None) 
     model : fitted kinlearn estimator
     path : str or path
     reading : Reading, optional
-        The training `Dataset`'s `reading`, so that commands read later files the same way.
+        For a model that was fitted on a `Dataset`'s `X`: its `reading`, so that commands read
+        later files the same way. A model from `train` or `load` has one already.
     """
-    if type(model).__name__ not in kinlearn.__all__ or not isinstance(model, Stateful):
+    if not isinstance(model, Model):
         raise TypeError(f"Only kinlearn's estimators can be saved; got a {type(model).__name__}.")
     check_is_fitted(model)
-    tree, arrays = pack(model)
-    description = json.dumps({"model": tree, "reading": asdict(reading or Reading())})
+    if reading is not None:
+        old = model.columns_.schema_
+        model = copy.deepcopy(model, {id(old.reading): reading})
+    (tree, probe), arrays = pack([model, make_probe(model)])
+    description = json.dumps({"model": tree, "probe": probe})
     metadata = {
         "format": "kinlearn",
         "format_version": str(FORMAT_VERSION),
@@ -55,23 +63,26 @@ def load(path: str | PathLike[str]) -> Any:
     Raises
     ------
     InputError
-        If the file is missing, cut short, altered, not a model or from a newer kinlearn.
+        If the file is missing, cut short, altered, not a model or from a newer kinlearn, or if
+        this machine computes the model's features differently from the one that saved it.
     """
-    return load_with_reading(path)[0]
-
-
-def load_with_reading(path: str | PathLike[str]) -> tuple[Any, Reading]:
-    """Return the estimator in a model file, and how its training file was read."""
     metadata, arrays = _read(Path(path))
     try:
         description = json.loads(metadata["description"])
         if metadata["format_version"] == "1":
-            model = format1.read_model(description, arrays)
-        else:
-            model = unpack(description["model"], arrays, build_tagged)
-        return model, Reading(**description["reading"])
-    except (LookupError, TypeError, ValueError, RecursionError) as error:
+            return format1.read_model(description, arrays)
+        model, probe = unpack([description["model"], description["probe"]], arrays, build_tagged)
+        if not isinstance(model, Model):
+            raise ValueError("it is no estimator")
+        same = passes_probe(model, probe)
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise InputError(f"{path} holds a model that kinlearn cannot rebuild ({error}).") from None
+    if not same:
+        raise InputError(
+            f"{path} would give other answers here: this machine computes its features differently "
+            "from the one that saved it. Install the same versions as there, or train it again."
+        )
+    return model
 
 
 def _read(path: Path) -> tuple[dict[str, str], dict[str, np.ndarray]]:

@@ -18,6 +18,7 @@ _MOST_INLINE_ITEMS = 1000  # safetensors limits its header, so a longer list bec
 def pack(value: Any) -> tuple[Any, Arrays]:
     """Return the tree and the arrays; docs/model-file.md lists the types of the tree's nodes."""
     arrays: Arrays = {}
+    keys: dict[int, tuple[str, np.ndarray]] = {}  # by id, which holding the array keeps its own
 
     def visit(item: Any) -> Any:
         if isinstance(item, np.generic):
@@ -38,7 +39,7 @@ def pack(value: Any) -> tuple[Any, Arrays]:
         if isinstance(item, np.ndarray) and item.dtype.kind in "OUT":
             return {"type": "values", "dtype": item.dtype.kind, "items": visit(item.tolist())}
         if isinstance(item, np.ndarray):
-            key = str(len(arrays))
+            key = keys.setdefault(id(item), (str(len(arrays)), item))[0]
             arrays[key] = np.require(item, requirements="C")  # safetensors ignores strides
             return {"type": "array", "key": key}
         if sparse.issparse(item):

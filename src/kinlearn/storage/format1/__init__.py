@@ -6,7 +6,7 @@ from typing import Any
 from kinlearn.storage.format1 import branched, columns, metric, stack
 from kinlearn.storage.packing import Arrays, unpack
 
-_UPGRADES: dict[str, Callable[[dict[str, Any]], Any]] = {
+_UPGRADES: dict[str, Any] = {
     **columns.UPGRADES,
     **metric.UPGRADES,
     **stack.UPGRADES,
@@ -23,4 +23,7 @@ def read_model(description: dict[str, Any], arrays: Arrays) -> Any:
         fields = node["parameters"] | node["fitted"]
         return _UPGRADES[node["class"]]({name: visit(part) for name, part in fields.items()})
 
-    return unpack(description["model"], arrays, build)
+    model = unpack(description["model"], arrays, build)
+    schema = model.columns_.schema_
+    schema.reading = columns.upgrade_reading(description["reading"], schema)
+    return model

@@ -1,0 +1,308 @@
+"""A table's label columns as a target: one class per row, lists of names, or a 0/1 frame."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from kinlearn.core.errors import quote_some, require_choice
+from kinlearn.data import label_cells
+from kinlearn.data.identifiers import is_identifier_name
+from kinlearn.data.kinds import looks_like_text
+from kinlearn.data.numbers import SPREADSHEET_ERROR
+from kinlearn.data.separators import NO_SEPARATOR, choose_separator, is_plural, split
+from kinlearn.data.table import LABEL_NAMES, Table, name_key
+
+MAX_LABELS = 20_000
+BLANKS = ("skip", "none")
+
+_TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|合計|総計|計", re.IGNORECASE)
+_VERDICTS = {"accept", "reject", "ignore"}
+
+
+class LabelColumns(NamedTuple):
+    """The cells that some label names or paths stand for."""
+
+    names: list[str]  # as a later file can be asked for them
+    cells: dict[str, list[str]]
+    used: list[str]  # the table's columns behind them
+
+
+@dataclass
+class Target:
+    """The labels of the rows that have usable ones."""
+
+    y: Any
+    kept: np.ndarray  # a mask of those rows
+    separator: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def find_labels(table: Table, taken: Collection[str]) -> list[str]:
+    """Return the label columns of a file for which none were named; none if nothing tells."""
+    if table.labels:
+        return [name for name in table.labels if name not in taken]
+    free = [name for name in table.cells if name not in taken]
+    named = [name for name in free if name_key(name) in LABEL_NAMES]
+    if len(named) > 1:
+        raise table.error(f"the labels could be in {quote_some(named)}. Pick with --label.")
+    parents = {name.partition(".")[0] for name in free}
+    if len(named := named or [name for name in parents if name_key(name) in LABEL_NAMES]) == 1:
+        return named
+    # One text beside yes-or-no columns can hardly mean anything else.
+    free = [name for name in free if not is_identifier_name(name)]
+    head = table.take(slice(2000))
+    flags = [name for name in free if label_cells.is_indicator(head.strings(name))]
+    rest = [name for name in free if name not in flags]
+    texts = [name for name in rest if looks_like_text(name, head.strings(name))]
+    if len(flags) > 1 and texts == rest and (rest or taken):
+        return flags
+    if free != ["column 1", "column 2"]:
+        return []
+    fewer, more = sorted(free, key=lambda name: len(set(head.strings(name))))
+    repeats = len(set(head.strings(fewer))) < 0.8 * len(head)
+    return [fewer] if more in texts and repeats else []
+
+
+def label_columns(table: Table, asked: Iterable[str], purpose: str) -> LabelColumns:
+    """Resolve names, wildcards and dotted paths, and bring in each one's parts and repeats."""
+    found = LabelColumns([], {}, [])
+    for name in asked:
+        own = table.find(name)
+        prefix = name_key(f"{own or name}.")
+        parts = [part for part in table.cells if name_key(part).startswith(prefix)]
+        if own is not None:  # a repeat of the column, or what it holds in the rows it is empty in
+            empty = ~_filled(table.strings(own)) if parts else None
+            parts = [
+                part
+                for part in parts
+                if part[len(own) + 1 :].isdigit() or (empty | ~_filled(table.strings(part))).all()
+            ]
+        if own is None and not parts and (path := _path_into(table, name)):
+            found.cells[name], names = path[1], [name]
+            found.used.append(path[0])
+        elif own is None and not parts:
+            names = parts = table.require([name], purpose)
+        else:
+            names = [own or name]
+            keys = {name_key(part)[len(prefix) :]: part for part in parts}
+            named = [keys[key] for key in label_cells.NAME_KEYS if key in keys][:1]
+            found.used.extend(parts)  # an object's colour and id would give its name away
+            parts = [*([] if own is None else [own]), *(named or parts)]
+        found.names.extend(name for name in names if name not in found.names)
+        found.cells.update({part: table.strings(part) for part in parts})
+        found.used.extend(parts)
+    return found
+
+
+def read_target(
+    table: Table,
+    columns: LabelColumns,
+    separator: str | None = None,
+    blank: str | None = None,
+    known: Collection[str] = (),
+    multilabel: bool | None = None,
+) -> Target:
+    """Read the labels. `known` and `multilabel` describe the model that the rows are to test."""
+    require_choice("--blank", blank or "skip", BLANKS)
+    cells, names = columns.cells, quote_some(columns.names, 3)
+    target = Target(None, np.ones(len(table), dtype=bool), separator)
+    broken = {c for own in cells.values() for c in set(own) if SPREADSHEET_ERROR.fullmatch(c)}
+    for own in cells.values() if broken else ():
+        errors = np.array([cell in broken for cell in own])
+        _leave_out(table, target, errors, f"whose label is an error such as {min(broken)}")
+    if verdicts := verdict_column(table, columns.used):
+        _leave_out(table, target, np.array(table.strings(verdicts)) != "accept", "not accepted")
+    empty = ~np.any([_filled(own) for own in cells.values()], axis=0)
+    if empty[-1] and _TOTAL.fullmatch(table.take(slice(-1, None)).strings(table.names[0])[0]):
+        _leave_out(table, target, np.arange(len(table)) == len(table) - 1, "of totals")
+    cells = (
+        {name: [("" if c in broken else c) for c in own] for name, own in cells.items()}
+        if broken
+        else cells
+    )
+
+    flags = [label_cells.is_indicator(own) and any(own) for own in cells.values()]
+    declared = all(name in table.categories for name in cells)
+    if len(cells) > 1 and (all(flags) if declared else any(flags) and not _is_repeat(columns)):
+        if blank == "skip":
+            _leave_out(table, target, empty, "without a label")
+        target.y = _indicators(table, cells, known)[target.kept].reset_index(drop=True)
+        return target
+
+    rows, bracketed = _name_lists(table, cells, target, known, multilabel)
+    counts = np.array([len(row) for row in rows]) * target.kept
+    if not counts.any():
+        raise table.error(f"no row has a label in column {names}.")
+    # Even if no row has two labels, an explicit empty list says that rows may have none.
+    several = counts.max() > 1 or blank == "none" or bool(multilabel)
+    if multilabel is None and not several:
+        stated = (target.kept & (counts == 0) & ~empty).any()
+        several = stated or (bracketed and is_plural(columns.names[0]))
+    blanks = empty & target.kept
+    if counts.max() == 1 and not (blank or known) and 2 * blanks.sum() > target.kept.sum():
+        raise table.error(
+            f"{blanks.sum():,} of {target.kept.sum():,} rows are blank in column {names}. Pass "
+            "--blank skip if they are not labelled yet, or --blank none if they have no label."
+        )
+    if not several or blank == "skip":
+        _leave_out(table, target, empty if several else counts == 0, "without a label")
+    elif blanks.any():
+        target.notes.append(
+            f"Blank rows count as having no label: {blanks.sum():,} (--blank skip leaves them out)."
+        )
+    rows = [rows[row] for row in np.flatnonzero(target.kept)]
+    support = Counter(chain.from_iterable(rows))
+    if not known:
+        _require_classes(table, support, len(rows), names)
+    target.notes += note_lookalikes(support, columns.names[0])
+    target.y = [row.copy() for row in rows] if several else _as_classes(rows)
+    return target
+
+
+def verdict_column(table: Table, used: Collection[str]) -> str | None:
+    """Return the column that says whether each row's label was accepted, as Prodigy writes it."""
+    name = table.find("answer")
+    return name if name and name not in used and set(table.strings(name)) <= _VERDICTS else None
+
+
+def note_lookalikes(values: Iterable[str], column: str) -> list[str]:
+    """Point out values that are probably one name typed in two ways."""
+    spellings = defaultdict(list)
+    for value in dict.fromkeys(values):
+        spellings[re.sub(r"(?<=[^\W\d])[- ](?=\w)", "", name_key(value).rstrip("."))].append(value)
+    alike = [value for group in spellings.values() if len(group) > 1 for value in group]
+    return [f"In {column!r}, {quote_some(alike, 6)} look alike but are kept apart."] * bool(alike)
+
+
+def _filled(cells: Sequence[str]) -> np.ndarray:
+    return np.fromiter(map(bool, cells), bool, len(cells))
+
+
+def _is_repeat(columns: LabelColumns) -> bool:
+    return len(columns.names) == 1 and columns.names[0] in columns.cells
+
+
+def _leave_out(table: Table, target: Target, rows: np.ndarray, why: str) -> None:
+    if (rows := rows & target.kept).any():
+        first = f"{table.unit} {table.lines[rows.argmax()]}"
+        target.notes.append(f"Left out rows {why}: {rows.sum():,}, first on {first}.")
+        target.kept &= ~rows
+
+
+def _path_into(table: Table, name: str) -> tuple[str, list[str]] | None:
+    """Return the column that a dotted path starts in, and the values at its end as JSON lists."""
+    keys = name.split(".")
+    for length in range(len(keys) - 1, 0, -1):
+        if column := table.find(".".join(keys[:length])):
+            parsed = map(label_cells.parse, table.strings(column))
+            found = [label_cells.follow(cell, keys[length:]) for cell in parsed]
+            if any(found):
+                return column, [json.dumps(row, default=str) if row else "" for row in found]
+    return None
+
+
+def _indicators(table: Table, cells: dict[str, list[str]], known: Collection[str]) -> pd.DataFrame:
+    parents = {name.rpartition(".")[0] for name in cells}
+    start = len(parents.pop()) + 1 if len(parents) == 1 and "" not in parents else 0
+    spellings, columns = {name_key(name): name for name in known}, {}
+    for name, own in cells.items():
+        codes, values = pd.factorize(np.array(own, dtype=object))
+        for code, value in enumerate(values):
+            if not label_cells.is_indicator([value]) or (not value and name in table.labels):
+                cause = f"{value[:40]!r} in label column {name!r} is not 0, 1, yes or no."
+                raise table.error(
+                    f"{cause} Mend it, or choose others with --label.", np.argmax(codes == code)
+                )
+        label = spellings.get(name_key(name)) or spellings.get(name_key(name[start:]), name[start:])
+        columns[label] = np.array([v.lower() in label_cells.YES for v in values], np.int8)[codes]
+    return pd.DataFrame(columns)
+
+
+def _name_lists(
+    table: Table,
+    cells: dict[str, list[str]],
+    target: Target,
+    known: Collection[str],
+    multilabel: bool | None,
+) -> tuple[list[list[str]], bool]:
+    """Return each row's names from all columns, and whether any cell was a list."""
+    if all(name in table.categories for name in cells):  # a declared class is never taken apart
+        several = len(cells) > 1
+        columns = [
+            [[f"{name}={c}" if several else c] * bool(c) for c in own]
+            for name, own in cells.items()
+        ]
+        return [list(chain(*row)) for row in zip(*columns, strict=True)], False
+    header, counts = next(iter(cells)), Counter(chain(*cells.values()))
+
+    def first_row(cell: str) -> int:
+        return min(own.index(cell) for own in cells.values() if cell in own)
+
+    lists = {}
+    for cell in counts if target.separator != NO_SEPARATOR else ():
+        if cell not in known and (parsed := label_cells.parse(cell)) is not None:
+            try:
+                lists[cell] = label_cells.names_in(parsed)
+            except label_cells.Nameless as keys:
+                cause = f"column {header!r} holds objects with the keys {keys}."
+                advice = f"Give the path to the labels, as in --label {header}.KEY.KEY"
+                raise table.error(f"{cause} {advice}", first_row(cell)) from None
+    if any(
+        re.fullmatch(r"[(\[][-\d., ]+[)\]]", c) and c[0] + c[-1] in ("(]", "[)") for c in counts
+    ):
+        lists = {}  # intervals, as in [0,10] and (10,20]
+        target.separator = target.separator or NO_SEPARATOR
+    if label_cells.is_multi_hot(lists.values()):
+        lists = {
+            c: [str(n) for n, on in enumerate(row) if on in label_cells.YES]
+            for c, row in lists.items()
+        }
+    plain = {c: count for c, count in counts.items() if c and c not in lists and c not in known}
+    if not target.separator and multilabel is not False:
+        target.separator, sure = choose_separator(plain, header, known)
+        if not sure:
+            mark = str(target.separator)
+            cell = next(cell for cell in plain if mark in cell)
+            raise table.error(
+                f"{cell[:60]!r} in column {header!r} could be one label (--label-separator "
+                f"{NO_SEPARATOR}) or the labels {quote_some(split(cell, mark))} "
+                f"(--label-separator {mark!r}).",
+                first_row(cell),
+            )
+    names = {cell: [cell] * bool(cell) for cell in counts} | lists
+    names |= {cell: split(cell, target.separator) for cell in plain}
+    if all(re.fullmatch(r"-?\d+(\.0)?", name) for row in names.values() for name in row):
+        # pandas writes whole numbers as 1.0 once a column has a gap
+        names = {cell: [name.removesuffix(".0") for name in row] for cell, row in names.items()}
+    distinct = {
+        row: [*dict.fromkeys(chain(*map(names.__getitem__, row)))]
+        for row in set(zip(*cells.values(), strict=True))
+    }
+    return [distinct[row] for row in zip(*cells.values(), strict=True)], bool(lists)
+
+
+def _require_classes(table: Table, support: Counter[str], n_rows: int, columns: str) -> None:
+    if len(support) > MAX_LABELS:
+        raise table.error(
+            f"column {columns} holds {len(support):,} different labels, past the limit of "
+            f"{MAX_LABELS:,}. Check --label and --label-separator, or drop the rarest labels."
+        )
+    if n_rows > 20 and sum(count == 1 for count in support.values()) > 0.8 * support.total():
+        raise table.error(
+            f"nearly every row has its own value in column {columns}, so those are no classes. "
+            "Choose another with --label, or split the cells with --label-separator."
+        )
+
+
+def _as_classes(rows: list[list[str]]) -> np.ndarray:
+    """Return one class per row; as integers if that is what they all are."""
+    classes = np.array([row[0] for row in rows], dtype=object)
+    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in set(classes))
+    return classes.astype(np.int64) if whole else classes

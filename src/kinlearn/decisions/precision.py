@@ -1,0 +1,97 @@
+"""From which confidence a row's answer can be promised to be wholly right at some rate."""
+
+from typing import Self
+
+import numpy as np
+from scipy.special import betaincinv
+
+from kinlearn.core.errors import InputError
+from kinlearn.core.state import Stateful
+from kinlearn.data.labels import commonest_answer
+
+RISK = 0.1  # the chance that a bound at one cut-off is too high
+_RUNGS = 200
+_OWN_DOUBT = 5  # an answered row is at most this many times as doubtful as the target allows
+
+
+def confidence(P: np.ndarray, chosen: np.ndarray, exclusive: bool) -> np.ndarray:
+    """Return the probability that each row's answer is wholly right."""
+    return (P * chosen).sum(axis=1) if exclusive else np.where(chosen, P, 1 - P).prod(axis=1)
+
+
+class PrecisionRecord(Stateful):
+    """Lower confidence bounds on how often held-out answers were wholly right.
+
+    If most rows have one answer, it gets a ladder of its own, so that it cannot cover for the
+    others; and it must err at most half as often as always giving it would.
+
+    Attributes
+    ----------
+    majority_ : ndarray of shape (n_labels,) or None
+        That answer.
+    ladders_ : list of ndarray of shape (2, n_rungs)
+        Cut-offs in confidence, and the bound for the rows that reach each; last for `majority_`.
+    floor_ : float
+        The least precision that `majority_` is held to.
+    """
+
+    _tag = "precision"
+    _saved = ("majority_", "ladders_", "floor_")
+
+    def fit(
+        self, true: np.ndarray, chosen: np.ndarray, sureness: np.ndarray, weights: np.ndarray
+    ) -> Self:
+        """Learn from held-out rows, whose `weights` add up to the number of independent ones."""
+        self.majority_, self.floor_ = None, 0.0
+        if len(true) and (share := (true == commonest_answer(true)).all(axis=1).mean()) > 0.5:
+            self.majority_, self.floor_ = commonest_answer(true), float(1 + share) / 2
+        right, strata = (true == chosen).all(axis=1), self._strata(chosen)
+        self.ladders_ = [
+            _ladder(sureness[rows], right[rows], weights[rows])
+            for rows in (strata == number for number in range(1 + (self.majority_ is not None)))
+        ]
+        return self
+
+    def cutoffs(self, min_precision: float) -> np.ndarray:
+        """Return each ladder's lowest confidence that keeps the promise; infinity if none does."""
+        if not 0 < min_precision <= 1:
+            raise InputError(f"min_precision must be above 0 and at most 1; got {min_precision}.")
+        targets = min_precision, max(min_precision, self.floor_)
+        lowest = [
+            cuts[bounds >= target].min(initial=np.inf)
+            for (cuts, bounds), target in zip(self.ladders_, targets, strict=False)
+        ]
+        return np.maximum(lowest, 1 - _OWN_DOUBT * (1 - min_precision))
+
+    def too_doubtful(
+        self, chosen: np.ndarray, sureness: np.ndarray, min_precision: float
+    ) -> np.ndarray:
+        """Return which answers cannot be promised."""
+        return sureness < self.cutoffs(min_precision)[self._strata(chosen)]
+
+    @property
+    def best_(self) -> float:
+        """The highest precision that can be promised for any rows."""
+        tops = [ladder[1].max(initial=0) for ladder in self.ladders_]
+        return float(max(tops[0], *(top * (top >= self.floor_) for top in tops[1:]), 0))
+
+    def _strata(self, chosen: np.ndarray) -> np.ndarray:
+        if self.majority_ is None:
+            return np.zeros(len(chosen), dtype=int)
+        return (chosen == self.majority_).all(axis=1).astype(int)
+
+
+def rows_to_promise(min_precision: float) -> float:
+    """Return how many answers in a row must be right to promise a precision."""
+    return float(np.ceil(np.log(RISK) / np.log(min_precision))) if min_precision < 1 else np.inf
+
+
+def _ladder(sureness: np.ndarray, right: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return cut-offs, and the Clopper-Pearson bound for the rows at or above each."""
+    order = np.argsort(sureness)
+    cuts = np.unique(sureness[order][:: 1 + len(order) // _RUNGS])
+    starts = np.searchsorted(sureness[order], cuts)
+    hits, misses = (
+        (weights * kind)[order][::-1].cumsum()[::-1][starts] for kind in (right, ~right)
+    )
+    return np.stack([cuts, betaincinv(hits + 1e-9, misses + 1, RISK)])
