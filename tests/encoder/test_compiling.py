@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 from kinlearn import InputError
 from kinlearn.features.encoder.graph import Graph
 from kinlearn.features.encoder.pretrained import load_pretrained
-from kinlearn.features.encoder.source import ENGLISH, UnreachableError, find_source
+from kinlearn.features.encoder.source import ENGLISH, find_source
 
 
 def compiled(name):
@@ -34,10 +34,22 @@ def test_a_folder_is_read_as_sentence_transformers_reads_it(
     np.testing.assert_allclose(compiled(folder).vectors(texts), reference(folder, texts), atol=3e-3)
 
 
+@pytest.mark.parametrize("kind", ["distilbert", "mpnet", "xlm-roberta", "albert"])
+def test_other_architectures_compile(tiny, make_texts, tmp_path, kind):
+    from transformers import AutoConfig, AutoModel, set_seed
+
+    set_seed(0)
+    sizes = {"hidden_size": 64, "num_attention_heads": 2, "num_hidden_layers": 3, "vocab_size": 99}
+    config = AutoConfig.for_model(kind, **sizes, intermediate_size=128, hidden_dim=128)
+    AutoModel.from_config(config).save_pretrained(folder := shutil.copytree(tiny, tmp_path / kind))
+    texts = make_texts(10)[0]
+    np.testing.assert_allclose(compiled(folder).vectors(texts), reference(folder, texts), atol=3e-3)
+
+
 def test_the_english_encoder_matches_sentence_transformers_in_any_batch():
     try:
         folder = find_source(ENGLISH).folder
-    except UnreachableError:
+    except InputError:
         pytest.skip("needs Hugging Face, or the model in its cache")
     texts = ["Where is my card?", "Where is my parcel?", "Oil prices fell sharply.", "café ☕", ""]
     texts.append("The committee will meet again next week to discuss the budget. " * 8)

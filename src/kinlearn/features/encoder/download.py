@@ -11,7 +11,7 @@ from huggingface_hub.utils import tqdm
 
 from kinlearn.core.errors import InputError
 from kinlearn.core.progress import track
-from kinlearn.features.encoder.source import WEIGHTS, UnreachableError
+from kinlearn.features.encoder.source import WEIGHTS
 
 _PATIENCE = 5  # seconds to wait for a first answer
 _MEGABYTE = 1_000_000
@@ -37,7 +37,7 @@ def fetch(name: str, revision: str | None, filename: str) -> Path | None:
         if absent or complete:
             return None
         reason = (str(error) or type(error).__name__).splitlines()[0].rstrip(".")
-        raise UnreachableError(
+        raise InputError(
             f"The encoder {name!r} could not be downloaded from Hugging Face ({reason})."
         ) from error
 

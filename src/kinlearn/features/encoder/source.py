@@ -24,10 +24,6 @@ _POOLINGS = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}
 _E5 = re.compile(r"\be5-(small|base|large)")  # its prefix is given only in its model card
 
 
-class UnreachableError(InputError):
-    """The encoder is not in the cache, and Hugging Face did not hand it over."""
-
-
 @dataclass(frozen=True)
 class Source:
     """An encoder's files on this machine, and its settings."""

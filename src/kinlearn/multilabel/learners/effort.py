@@ -61,7 +61,9 @@ def plan_tuning(
     n_copies = min(n_copies, folds.n_scored) if n_copies >= _FEWEST_TO_AVERAGE else 1
     afresh = n_copies == 1 and 1.8 * epoch * epochs <= budget.work
     held_out = [np.flatnonzero(folds.numbers == fold) for fold in range(n_copies)]
-    if n_copies == 1:  # large data can spare a part of the fold; related rows stay together
+    if (
+        n_copies == 1 < folds.n_scored
+    ):  # large data can spare a part of the fold; related rows stay together
         units = folds.units[held_out[0]]
         held_out = [held_out[0][np.isin(units, units[:_MOST_HELD_OUT])]]
     return TuningPlan(rows, held_out, epochs, None if afresh else _FINISH * epochs, batch_rows)

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kinlearn.core.errors import InputError
 from kinlearn.features.encoder.language import estimate_tokens, suitable_encoder
 from kinlearn.features.encoder.sentences import Reading, join_columns
 from kinlearn.features.encoder.source import (
     ENGLISH,
     LARGE_ENGLISH,
     Source,
-    UnreachableError,
     find_source,
 )
 from kinlearn.multilabel.learners.effort import (
@@ -32,6 +32,10 @@ if TYPE_CHECKING:
     from kinlearn.features.encoder.pretrained import Pretrained
 
 _ENOUGH_HELD_OUT = 900  # rows with blended logits, for decisions to rest on them alone
+_MUCH_TEXT = (
+    "With this much text, the model learned from words alone. `--effort best` adds a pretrained "
+    "encoder: it takes minutes, and may add 2 to 3 points of F1 on short texts, less on long ones."
+)
 _FEW_TEXTS = 3000
 _NAME_SIGNAL = 1.5  # standard errors by which texts must lean to their labels' names
 _NAME_BREAKS = re.compile(r"[_#/|:>.-]+|(?<=[a-z])(?=[A-Z])")
@@ -92,16 +96,17 @@ def choose_source(
     if not (name := suitable_encoder(joined)):
         return None, []
     n_tokens = estimate_tokens(joined)
-    if effort == "best" and name == ENGLISH and n_tokens <= LARGE_ENCODER_TOKENS:
-        name = LARGE_ENGLISH
     if effort == "auto" and n_tokens > AUTO_TOKENS[name]:
-        return None, [
-            "With this much text, the model learned from words alone. `--effort best` adds a "
-            "pretrained encoder: it takes minutes, and may add up to 3 points of F1 on short texts."
-        ]
+        return None, [_MUCH_TEXT]
+    notes = []
+    if effort == "best" and name == ENGLISH and n_tokens <= LARGE_ENCODER_TOKENS:
+        try:
+            return find_source(LARGE_ENGLISH), []
+        except InputError as error:
+            notes.append(str(error))
     try:
-        return find_source(name), []
-    except UnreachableError as error:
+        return find_source(name), [f"{note} A smaller one took its place." for note in notes]
+    except InputError as error:
         return None, [f"{error} The model learned from words alone, which needs more examples."]
 
 
