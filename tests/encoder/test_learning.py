@@ -29,6 +29,13 @@ def test_the_encoder_understands_words_that_training_never_used(model, tiny, mak
     assert kl.TextClassifier(effort="fast", random_state=0).fit(*train).score(*test) < 0.5
 
 
+def test_texts_of_another_kind_go_to_review(model, make_texts):
+    texts = [*make_texts(20, most_topics=2, seed=1)[0], "Quantum chromodynamics explained"]
+    unfamiliar = model.decide(model.columns_.read(texts), min_precision=0.5).unfamiliar
+    assert unfamiliar[-1]
+    assert unfamiliar[:-1].mean() < 0.2
+
+
 def test_a_row_s_probabilities_do_not_depend_on_its_batch(model, make_texts):
     texts = make_texts(2500, seed=2)[0]
     alone = np.vstack([model.predict_proba([text]) for text in texts[::100]])

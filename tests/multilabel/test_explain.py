@@ -34,6 +34,12 @@ def test_passages_are_stretches_of_the_original_japanese_text():
     assert "売上高" in model.top_terms_[2]
 
 
+def test_rows_keep_the_names_that_a_frame_gave_them(corpus, model):
+    frame = pd.DataFrame({"text": corpus.texts[2000:2003]}, index=["c", "a", "b"])
+    for found in (model.explain(frame), model.passages(frame)):
+        assert found["row"].unique().tolist() == ["c", "a", "b"]
+
+
 def test_the_deciding_column_comes_first():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(300, 3)), columns=["a", "b", "c"])

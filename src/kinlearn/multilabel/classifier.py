@@ -1,13 +1,12 @@
 """The public estimators, which run the stages of this package in order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
 from os import PathLike, fspath
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit, softmax
 from sklearn.utils import Tags
 
@@ -24,13 +23,7 @@ from kinlearn.features.tfidf import MAX_TERMS
 from kinlearn.features.training import Training, draw_seed, prepare
 from kinlearn.multilabel.affinity import network_affinity, score_affinity
 from kinlearn.multilabel.architecture import Architecture
-from kinlearn.multilabel.explain import (
-    Evidence,
-    label_terms,
-    passages_of,
-    strongest,
-    weigh_evidence,
-)
+from kinlearn.multilabel.explain import Explains, label_terms
 from kinlearn.multilabel.learners.effort import EFFORTS
 from kinlearn.multilabel.learners.linear import LinearModels
 from kinlearn.multilabel.learners.protocol import Inputs, Learner
@@ -41,7 +34,6 @@ from kinlearn.multilabel.learners.vectors import VectorModels
 from kinlearn.multilabel.network import BranchedNetwork
 from kinlearn.multilabel.rows import TrainingRows, set_aside
 from kinlearn.multilabel.similar_rows import SimilarRows
-from kinlearn.multilabel.similarity import Reading
 from kinlearn.multilabel.stack import Stack, best_rival
 from kinlearn.multilabel.tree import LabelTree
 
@@ -52,7 +44,7 @@ _CHUNK_ROWS = 512
 _ENCODER_ROWS = 2048  # rows whose token states are held at once in prediction
 
 
-class BranchedClassifier(SimilarRows):
+class BranchedClassifier(Explains, SimilarRows):
     """A multi-label network whose hidden layers branch along a label tree that it finds itself.
 
     Parameters
@@ -249,8 +241,12 @@ class BranchedClassifier(SimilarRows):
         if meanings and (learners[-1] in base.models_ or examples.scant or self.encoder != "auto"):
             self.encoder_ = meanings.pretrained.encoder
             self.tuned_, rows, logits = meanings.tune(examples, rows, logits, self.device, seed)
-        self._tune_decisions(source, rows, self._probabilities(logits))
+        elif meanings:
+            self.notes_.append(
+                "The pretrained encoder did not help on held-out rows: it is left out."
+            )
         vectors = examples.vectors if self.encoder_ else None
+        self._tune_decisions(source, rows, self._probabilities(logits), vectors)
         self._learn_similarity(replace(examples, vectors=vectors), learners, seed)
 
     def _read_meanings(self, examples: TrainingRows) -> Meanings | None:
@@ -262,47 +258,18 @@ class BranchedClassifier(SimilarRows):
         """Return rows x labels probabilities; with one class per row, each row sums to 1."""
         self._require_fitted()
         with using_cores(self.n_jobs):
-            features = self.columns_.transform(X)
-            texts = self.columns_.texts(X) if self.encoder_ else []
+            rows = self.columns_.read(X)
+            features = self.columns_.transform(rows)
+            texts = self.columns_.texts(rows) if self.encoder_ else []
             size = _ENCODER_ROWS if self.encoder_ else _CHUNK_ROWS
-            chunks = [(features, texts, rows) for rows in row_chunks(features.shape[0], size)]
-            if self.encoder_:  # it spreads each chunk over the cores itself
+            chunks = [(features, texts, part) for part in row_chunks(len(rows), size)]
+            if self.encoder_ and chunks:  # it spreads each chunk over the cores itself
                 title = "Reading the texts" if len(chunks) > 1 else None
-                parts = [self._predict_rows(*chunk) for chunk in track(chunks, title)]
+                parts = [self._read_part(*chunk) for chunk in track(chunks, title)]
+                rows.cache["vectors"] = np.vstack([np.asarray(vectors) for _, vectors in parts])
             else:
-                parts = run_parallel(self._predict_rows, chunks, local=True)
-        return np.vstack(parts) if parts else np.empty((0, len(self.classes_)))
-
-    def explain(self, X: Any, top: int | None = 10) -> pd.DataFrame:
-        """Return the `top` words or columns behind each predicted label; None gives all.
-
-        The frame has the columns row (a position), label, term and contribution: how far the
-        label's log-odds fall when the word is taken out, or the column set to its median.
-        """
-        records = [
-            (row, self.classes_[label], *found)
-            for row, label, evidence in self._evidence(X)
-            for found in strongest(evidence, label, top)
-        ]
-        return pd.DataFrame(records, columns=["row", "label", "term", "contribution"])
-
-    def passages(self, X: Any) -> pd.DataFrame:
-        """Return the stretches of text behind each predicted label, for highlighting.
-
-        The frame has the columns row, label, column, start, stop, passage and contribution, where
-        passage is ``text[start:stop]``.
-        """
-        self._require_fitted()
-        texts = self.columns_.texts(X)
-        names = [self.columns_.names_[place] for place in self.columns_.places("text")]
-        records = [
-            (row, self.classes_[label], name, *found)
-            for row, label, evidence in self._evidence(X)
-            for column, name in enumerate(names)
-            for found in passages_of(evidence, label, column, texts[column][row])
-        ]
-        header = ["row", "label", "column", "start", "stop", "passage", "contribution"]
-        return pd.DataFrame(records, columns=header)
+                parts = run_parallel(self._read_part, chunks, local=True)
+        return np.vstack([P for P, _ in parts] or [np.empty((0, len(self.classes_)))])
 
     def export_state(self) -> dict[str, Any]:
         return super().export_state() | {"encoder": fspath(self.encoder)}
@@ -339,12 +306,9 @@ class BranchedClassifier(SimilarRows):
         network = BranchedNetwork()
         return network.initialise(groups, shape.widths, n_inputs, n_copies, n_shortcuts, rng)
 
-    def _logits(self, features: Any, texts: list[list[str]]) -> np.ndarray:
-        return self._logits_and_vectors(features, texts)[0]
-
-    def _read(self, features: Any, texts: list[list[str]]) -> Reading:
+    def _read(self, features: Any, texts: list[list[str]]) -> tuple[np.ndarray, np.ndarray | None]:
         logits, vectors = self._logits_and_vectors(features, texts)
-        return Reading(self._probabilities(logits), vectors)
+        return self._probabilities(logits), vectors
 
     def _logits_and_vectors(
         self, features: Any, texts: list[list[str]]
@@ -369,23 +333,18 @@ class BranchedClassifier(SimilarRows):
         logits[:, self.support_ == self.n_rows_] = np.inf
         return expit(logits.clip(-_CERTAIN, _CERTAIN))
 
-    def _predict_rows(self, features: Any, texts: list[list[str]], rows: slice) -> np.ndarray:
+    def _read_part(
+        self, features: Any, texts: list[list[str]], rows: slice
+    ) -> tuple[np.ndarray, np.ndarray | None]:
         if rows.stop - rows.start < features.shape[0]:
             features, texts = features[rows], [cells[rows] for cells in texts]
-        return self._probabilities(self._logits(features, texts))
+        return self._read(features, texts)
 
     def _log_odds(self, features: Any, texts: list[list[str]]) -> np.ndarray:
         with using_cores(self.n_jobs):
-            logits = self._logits(features, texts)
+            logits, _ = self._logits_and_vectors(features, texts)
         # Under a softmax a class is only as likely as its lead over the next one.
         return logits if self.labels_.multilabel_ else logits - best_rival(logits)
-
-    def _evidence(self, X: Any) -> Iterator[tuple[int, int, list[Evidence]]]:
-        chosen, _ = self.predict_matrix(X)
-        weighed = weigh_evidence(self.columns_, X, self._log_odds)
-        for row, evidence in enumerate(weighed):
-            for label in np.flatnonzero(chosen[row]).tolist():
-                yield row, label, evidence
 
 
 class TextClassifier(BranchedClassifier):

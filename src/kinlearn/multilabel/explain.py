@@ -1,6 +1,7 @@
 """Why a label was given: take one word or column away, and run the whole model again."""
 
 import re
+from abc import abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -9,6 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from kinlearn.data.schema import Rows
+from kinlearn.decisions.classifier import Classifier
 from kinlearn.features.columns import ColumnEncoder
 from kinlearn.features.tfidf import TextVectorizer
 
@@ -33,6 +36,58 @@ class Evidence(NamedTuple):
     drops: np.ndarray
     column: int  # among the text columns; -1 for a table column
     spans: list[tuple[int, int]]
+
+
+class Explains(Classifier):
+    """A classifier that shows which words and columns its labels rest on."""
+
+    def explain(self, X: Any, top: int | None = 10) -> pd.DataFrame:
+        """Return the `top` words or columns behind each predicted label; None gives all.
+
+        The frame has the columns row, label, term and contribution: how far the label's log-odds
+        fall when the word is taken out, or the column set to its median. A row is named by its
+        index in a frame, and else by its position.
+        """
+        rows, names = self._named_rows(X)
+        records = [
+            (names[row], self.classes_[label], *found)
+            for row, label, evidence in self._evidence(rows)
+            for found in strongest(evidence, label, top)
+        ]
+        return pd.DataFrame(records, columns=["row", "label", "term", "contribution"])
+
+    def passages(self, X: Any) -> pd.DataFrame:
+        """Return the stretches of text behind each predicted label, for highlighting.
+
+        The frame has the columns row, label, column, start, stop, passage and contribution, where
+        passage is ``text[start:stop]``.
+        """
+        rows, names = self._named_rows(X)
+        texts = self.columns_.texts(rows)
+        columns = [self.columns_.names_[place] for place in self.columns_.places("text")]
+        records = [
+            (names[row], self.classes_[label], name, *found)
+            for row, label, evidence in self._evidence(rows)
+            for column, name in enumerate(columns)
+            for found in passages_of(evidence, label, column, texts[column][row])
+        ]
+        header = ["row", "label", "column", "start", "stop", "passage", "contribution"]
+        return pd.DataFrame(records, columns=header)
+
+    @abstractmethod
+    def _log_odds(self, features: Any, texts: list[list[str]]) -> np.ndarray:
+        """Return rows x labels log-odds."""
+
+    def _named_rows(self, X: Any) -> tuple[Rows, Any]:
+        self._require_fitted()
+        rows = self.columns_.read(X)
+        return rows, range(len(rows)) if rows.index is None else rows.index
+
+    def _evidence(self, rows: Rows) -> Iterator[tuple[int, int, list[Evidence]]]:
+        chosen = self.decide(rows).chosen
+        for row, evidence in enumerate(weigh_evidence(self.columns_, rows, self._log_odds)):
+            for label in np.flatnonzero(chosen[row]).tolist():
+                yield row, label, evidence
 
 
 def weigh_evidence(

@@ -51,7 +51,9 @@ def plan_tuning(
     rows = np.flatnonzero(lengths.cumsum() <= most_tokens)  # the rows come shuffled
     epoch = token_work * float(lengths[rows].sum())
     affordable = budget.work / (epoch * (0.8 + _FINISH))
-    if affordable < budget.epochs[0]:
+    # Hundreds of classes with a row or two each are things to match, which the vectors do as well.
+    matching = examples.Y.shape[1] > 100 and examples.Y.sum() < 3 * examples.Y.shape[1]
+    if affordable < budget.epochs[0] or (matching and examples.exclusive and effort == "auto"):
         return None
     few = len(rows) < (300 if examples.exclusive else 3000)
     batch_rows = 16 if few else 32 if len(rows) < 20_000 else 64
