@@ -11,41 +11,47 @@ _SVM_SLOPE = 2  # with little data, the mix falls back on the SVMs' usual slope
 _MIXING_PAIRS = 150_000  # (row, label) pairs sampled to fit the mix of labels
 _MIXING_SCORES = 1_000_000  # rows x classes, likewise
 _USUAL_TOTAL = 3  # of the weights of standardised views, and the level of a row's best logit
-_TOTAL_PULL, _EVEN_PULL, _INTERCEPT_PULL = 0.05, 2.0, 3.0
+_TOTAL_PULL, _EVEN_PULL, _INTERCEPT_PULL = 0.05, 2.0, 1.0
+_FEWEST_ROWS = 20
 
 
 def fit_mix(
     views: np.ndarray, examples: TrainingRows, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return views x labels weights, none negative, and each label's intercept."""
-    if examples.exclusive and not examples.scant and len(rows := _learnable_rows(examples)) >= 20:
-        rows = rows[: max(500, _MIXING_SCORES // views.shape[2])]
-        mix, live = np.zeros(views.shape[::2], dtype=np.float32), views.any(axis=(1, 2))
-        live[0] = True
-        sample = views[:, rows][live], examples.Y[rows], examples.weights[rows]
-        mix[live], intercepts = _mix_classes(*sample, examples.Y.sum(axis=0))
-        return mix, intercepts
-    return _mix_labels(views, examples, rng)
-
-
-def _learnable_rows(examples: TrainingRows) -> np.ndarray:
-    """Return the rows whose class occurs in another fold; the rest would teach doubt of all."""
+    if not examples.exclusive or examples.scant:
+        return _mix_labels(views, examples, rng)
+    # A class that lies in one fold cannot be found out of fold, and would teach doubt of all.
     folds = examples.folds == np.arange(examples.n_folds)[:, None]
-    n_folds = np.sum([examples.Y[fold].any(axis=0) for fold in folds], axis=0)
-    return np.flatnonzero(n_folds[examples.Y.argmax(axis=1)] > 1)
+    known = np.sum([examples.Y[fold].any(axis=0) for fold in folds], axis=0) > 1
+    rows = np.flatnonzero(examples.Y[:, known].any(axis=1))
+    if known.sum() < 2 or len(rows) < _FEWEST_ROWS:
+        return _mix_labels(views, examples, rng)
+    rows, live = rows[: max(500, _MIXING_SCORES // known.sum())], views.any(axis=(1, 2))
+    log_counts = np.log(examples.Y.sum(axis=0) + 0.5)
+    log_counts -= log_counts[known].mean()
+    sample, mix = views[np.ix_(live, rows, known)], np.zeros(len(views))
+    Y, weights = examples.Y[rows][:, known], examples.weights[rows]
+    mix[live], prior, own = _mix_classes(sample, Y, weights, log_counts[known])
+    intercepts = prior * log_counts
+    intercepts[known] += own
+    # A softmax leaves the level free. The network expects that of log-odds.
+    level = logsumexp(np.tensordot(mix, views[:, rows], 1) + intercepts, axis=1).mean()
+    intercepts += _USUAL_TOTAL - level
+    return np.tile(mix[:, None], len(known)).astype(np.float32), intercepts.astype(np.float32)
 
 
 def _mix_classes(
-    views: np.ndarray, Y: np.ndarray, weights: np.ndarray, counts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Fit one weight per view under the softmax loss, drawn towards an even mix."""
+    views: np.ndarray, Y: np.ndarray, weights: np.ndarray, log_counts: np.ndarray
+) -> tuple[np.ndarray, float, np.ndarray]:
+    """Fit the softmax loss, with the views' weights drawn towards an even mix.
+
+    Returns those weights, that of a class's log count, and what each class adds of its own.
+    """
     n_views, _, n_classes = views.shape
     terms = views - views.mean(axis=2, keepdims=True)
     spreads = np.sqrt(terms.var(axis=1).mean(axis=1)).clip(0.01)
     terms = (terms / spreads[:, None, None]).reshape(n_views, -1)
-    # A class's intercept is a share of its log count, and a little of its own.
-    log_counts = np.log(counts + 0.5)
-    log_counts -= log_counts.mean()
     wanted, scale = Y * weights[:, None], weights.sum()
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
@@ -58,21 +64,19 @@ def _mix_classes(
         errors = chances * (weights / totals)[:, None] - wanted
         by_class, uneven, excess = errors.sum(axis=0), mix - mix.mean(), mix.sum() - _USUAL_TOTAL
         pulls = _EVEN_PULL * uneven + _TOTAL_PULL * excess
-        penalty = pulls @ (mix - _USUAL_TOTAL / n_views) + _INTERCEPT_PULL * own @ own + prior**2
+        # The more classes, the fewer rows each has to justify an intercept.
+        held = _INTERCEPT_PULL * n_classes * flat[n_views:]
+        penalty = pulls @ (mix - _USUAL_TOTAL / n_views) + held @ flat[n_views:]
         value = weights @ np.log(totals) - (wanted * logits).sum() + penalty / 2
         slopes = np.einsum("vp,p->v", terms, errors.ravel()) + pulls
-        gradient = np.r_[slopes, log_counts @ by_class + prior, by_class + _INTERCEPT_PULL * own]
+        gradient = np.r_[slopes, np.r_[log_counts @ by_class, by_class] + held]
         return value / scale, gradient / scale
 
     start = np.r_[np.full(n_views, 1 / n_views), np.zeros(1 + n_classes)]
     bounds = [(0, None)] * n_views + [(None, None)] * (1 + n_classes)
     options = {"ftol": 1e-7, "maxiter": 100}
     fitted = minimize(loss, start, jac=True, bounds=bounds, options=options).x
-    mix, intercepts = fitted[:n_views] / spreads, fitted[n_views] * log_counts + fitted[-n_classes:]
-    # A softmax leaves the level free. The network expects that of log-odds.
-    level = logsumexp(np.tensordot(mix, views, 1) + intercepts, axis=1).mean()
-    intercepts += _USUAL_TOTAL - level
-    return mix[:, None], intercepts.astype(np.float32)
+    return fitted[:n_views] / spreads, fitted[n_views], fitted[-n_classes:]
 
 
 def _mix_labels(
