@@ -43,7 +43,7 @@ class TermSketch(Stateful):
         """Return float32 rows of length 1, or 0 without text. Each column counts alike."""
         result = np.empty((len(columns[0]), WIDTH), dtype=np.float32)
         for rows in row_chunks(len(result), 1000):
-            result[rows] = unit_rows(sum(self._sketch(cells[rows]) for cells in columns))
+            result[rows] = unit_rows(np.sum([self._sketch(cells[rows]) for cells in columns], 0))
         return result
 
     def _sketch(self, texts: Sequence[str]) -> np.ndarray:

@@ -54,6 +54,9 @@ class MetricKNN(FindsNeighbors, TransformerMixin, Classifier):
         Workers; all cores by default.
     random_state : int or RandomState, optional
         Like `text_columns` and `n_jobs`, it also serves a `metric` that has none of its own.
+    class_weight : "balanced" or dict, optional
+        How much it counts to miss each label, by name. It shifts the decisions, and leaves the
+        probabilities calibrated.
 
     Attributes
     ----------
@@ -90,6 +93,7 @@ class MetricKNN(FindsNeighbors, TransformerMixin, Classifier):
         text_columns: Sequence[str] | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
+        class_weight: str | dict[Any, float] | None = None,
     ) -> None:
         self.metric = metric
         self.n_neighbors = n_neighbors
@@ -97,6 +101,7 @@ class MetricKNN(FindsNeighbors, TransformerMixin, Classifier):
         self.text_columns = text_columns
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.class_weight = class_weight
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, groups: Any = None, times: Any = None) -> Self:

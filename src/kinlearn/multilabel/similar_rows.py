@@ -17,7 +17,7 @@ from kinlearn.metric.references import FindsNeighbors, References
 from kinlearn.multilabel.learners.protocol import Learner
 from kinlearn.multilabel.learners.vote import NeighborVote
 from kinlearn.multilabel.rows import MOST_KEPT_ROWS, TrainingRows
-from kinlearn.multilabel.similarity import Reading, Similarity
+from kinlearn.multilabel.similarity import Similarity
 from kinlearn.multilabel.table_metric import TableMetric
 
 _CHUNK_ROWS = 2048
@@ -49,7 +49,7 @@ class SimilarRows(FindsNeighbors, ClassNamePrefixFeaturesOutMixin, TransformerMi
         return tags
 
     @abstractmethod
-    def _read(self, features: Any, texts: list[list[str]]) -> Reading:
+    def _read(self, features: Any, texts: list[list[str]]) -> tuple[np.ndarray, np.ndarray | None]:
         """Return the probabilities of some rows, and the encoder's vectors if there is one."""
 
     def _learn_similarity(self, examples: TrainingRows, learners: list[Learner], seed: int) -> None:

@@ -65,9 +65,9 @@ class Similarity(Stateful):
         return self
 
     def transform(
-        self, features: Any, texts: list[list[str]], read: Callable[[Any, Any], Reading]
+        self, features: Any, texts: list[list[str]], read: Callable[..., tuple[np.ndarray, Any]]
     ) -> np.ndarray:
-        """Return float32 rows x `width_`; `read` is called only for rows with text."""
+        """Return float32 rows x `width_`; `read` gives texts' probabilities and encoder vectors."""
         if not self.sketch_:
             return self._parts(features, texts, None)["table"]
         probabilities, vectors = read(features, texts)
@@ -121,14 +121,15 @@ class Similarity(Stateful):
             squares = {n: euclidean_distances(p[asked], p, squared=True) for n, p in parts.items()}
             members = sparse.csr_array(Y[rows])
             alike = (members[asked] @ members.T).toarray()
-            trials.sort(
-                key=lambda trial: -_precision(sum(trial[n] * squares[n] for n in trial), alike)
-            )
+            trials.sort(key=lambda trial: -_precision(trial, squares, alike))
         self.weights_ = {name: part / sum(trials[0].values()) for name, part in trials[0].items()}
 
 
-def _precision(distances: np.ndarray, alike: np.ndarray) -> float:
+def _precision(
+    weights: dict[str, float], squares: dict[str, np.ndarray], alike: np.ndarray
+) -> float:
     """Return the mean average precision of the first rows' searches among the others."""
+    distances = np.sum([weight * squares[name] for name, weight in weights.items()], axis=0)
     np.fill_diagonal(distances, np.inf)
     hits = np.take_along_axis(alike, np.argsort(distances, axis=1)[:, :-1], axis=1)
     precisions = hits * hits.cumsum(axis=1) / np.arange(1, hits.shape[1] + 1)

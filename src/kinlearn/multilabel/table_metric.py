@@ -7,14 +7,15 @@ import numpy as np
 from kinlearn.core.parallel import run_parallel
 from kinlearn.core.state import Stateful
 from kinlearn.metric.candidates import MAX_RANK, learn_family, polish
-from kinlearn.metric.factors import blend, truncate
-from kinlearn.metric.neighbors import single_threaded_blas
+from kinlearn.metric.factors import blend, project, truncate
+from kinlearn.metric.neighbors import NeighborIndex, single_threaded_blas
 from kinlearn.metric.refine import Sample
 from kinlearn.metric.targets import read_target
 from kinlearn.multilabel.rows import TrainingRows
 
-# Each start of the refinement, and the rows from which it repays its time.
-_FAMILIES = {"column weights": 0, "bagged MMC": 500, "Euclidean": 4000}
+# Further work on the metric repays its time only where neighbours explain this much of the labels.
+_TELLING = 0.4
+_MORE_FAMILIES = {"bagged MMC": 500, "Euclidean": 4000}  # each from so many rows
 _POLISHED_ROWS = 2000  # fewer would be overfitted by further steps
 _MOST_ROWS = 20_000
 _MOST_CELLS = 4_000_000  # rows x features to learn from
@@ -29,18 +30,21 @@ class TableMetric(Stateful):
     def cross_fit(self, examples: TrainingRows, seed: int, n_jobs: int | None) -> list[np.ndarray]:
         """Learn a factor without each fold, and return these. The metric kept is their mean."""
         rows = _examples(examples)
-        families = [name for name, fewest in _FAMILIES.items() if len(examples.Y) >= fewest]
         folds = examples.folds[: len(rows.Y)]
         parts = [rows.take(np.flatnonzero(folds != fold)) for fold in range(examples.n_folds)]
-        tasks = [(name, part, seed + fold) for fold, part in enumerate(parts) for name in families]
+
+        def learn(family: str) -> list[np.ndarray]:
+            tasks = [(family, part, seed + fold) for fold, part in enumerate(parts)]
+            return run_parallel(_learn, tasks, n_jobs, f"Learning distances: {family}")
+
         with single_threaded_blas():
-            found = run_parallel(_learn, tasks, n_jobs, "Learning distances")
-            factors = [
-                blend(found[first : first + len(families)], part.rows)
-                for first, part in zip(range(0, len(found), len(families)), parts, strict=True)
-            ]
+            found = [learn("column weights")]
+            telling = _explained(parts[0], rows.take(np.flatnonzero(folds == 0)), found[0][0])
+            n_rows = len(examples.Y) if telling >= _TELLING else 0
+            found += [learn(name) for name, fewest in _MORE_FAMILIES.items() if n_rows >= fewest]
+            factors = [blend(own, part.rows) for part, *own in zip(parts, *found, strict=True)]
             factor = blend(factors, rows.rows)
-            if len(examples.Y) >= _POLISHED_ROWS:
+            if n_rows >= _POLISHED_ROWS:
                 runs = [(rows, factor, None, np.random.default_rng([seed, run])) for run in (0, 1)]
                 factor = blend(run_parallel(polish, runs, n_jobs), rows.rows)
             self._keep(examples, factor)
@@ -69,6 +73,16 @@ def _examples(examples: TrainingRows) -> Sample:
     Y, units = examples.Y[used], examples.source.folds.units[used].astype(np.int32)
     Y = read_target(Y) if (Y[:1] != Y).any() else np.ones((len(Y), 1), dtype=bool)
     return Sample(examples.Z[used], Y, units, examples.weights[used])
+
+
+def _explained(seen: Sample, held_out: Sample, factor: np.ndarray) -> float:
+    """Return the share of the held-out labels' variance that ten neighbours explain."""
+    if not len(true := held_out.Y[:500]):
+        return 0.0
+    index = NeighborIndex(project(seen.rows, factor).astype(np.float32))
+    found = index.query(project(held_out.rows[:500], factor), min(10, len(seen.Y)))[1]
+    errors = [((guess - true) ** 2).sum() for guess in (seen.Y[found].mean(1), seen.Y.mean(0))]
+    return 1 - errors[0] / max(errors[1], 1e-9)
 
 
 def _learn(family: str, rows: Sample, seed: int) -> np.ndarray:

@@ -42,7 +42,7 @@ def affordable_rounds(examples: TrainingRows) -> int:
     """Return how many rounds the budget of work allows."""
     n_rows = len(examples.whole.Y)
     n_models = 1 if examples.surplus else examples.n_folds
-    columns = max(np.count_nonzero(examples.ranks.graded_), examples.Z.shape[1] / 2, 1)
+    columns = max(np.count_nonzero(examples.ranks.graded_), len(examples.ranks.kept_) / 2, 1)
     per_round = (n_rows + _SEARCH_ROWS) * columns * _targets(examples.source).shape[1] * n_models
     return int(min(np.clip(n_rows * _WORK_PER_ROW, *_WORK_RANGE) / per_round, _MOST_ROUNDS))
 
@@ -121,8 +121,8 @@ class BoostedTrees(Stateful):
             "num_threads": core_count(n_jobs) if len(splits) == 1 else 1,
         }
         return [
-            _Run(table, Z, self.blocks_, *split, settings | {"seed": seed + number})
-            for number, split in enumerate(splits)
+            _Run(table, Z, self.blocks_, seen, held_out, settings | {"seed": seed + number})
+            for number, (seen, held_out) in enumerate(splits)
         ]
 
     def _keep(self, runs: list["_Run"]) -> None:

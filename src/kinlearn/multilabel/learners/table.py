@@ -24,8 +24,8 @@ def table_learners(examples: TrainingRows) -> list[Learner]:
     few_labels = n_labels <= MOST_TREE_LABELS
     dense = (examples.source.features[:_FEW_ROWS][:, kept] != 0).mean() >= _LEAST_DENSITY
     tabular = dense or len(kept) <= _MOST_SPARSE_COLUMNS
-    affordable = examples.surplus or affordable_rounds(examples) >= FEWEST_ROUNDS
-    boosted = few_labels and affordable and n_rows >= _FEWEST_BOOSTED_ROWS
+    boosted = few_labels and n_rows >= _FEWEST_BOOSTED_ROWS
+    boosted = boosted and bool(examples.surplus or affordable_rounds(examples) >= FEWEST_ROUNDS)
     learners: list[Learner] = [BoostedTrees()] if boosted else []
     if tabular and few_labels:
         learners.append(AdditiveModels())

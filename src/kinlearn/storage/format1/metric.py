@@ -1,5 +1,6 @@
 """Format 1's metrics and nearest-neighbour classifier."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -21,7 +22,12 @@ def _knn(fields: Fields) -> MetricKNN:
     labels = fields["labels_"]
     cut = fields.pop("threshold_"), fields.pop("always_labelled_")
     rules = vote_rules(len(labels.classes_), not labels.multilabel_, *cut)
-    added = {"optimize": "micro_f1", "decision_": rules, "held_out_scores_": {}}
+    added = {
+        "optimize": "micro_f1",
+        "class_weight": None,
+        "decision_": rules,
+        "held_out_scores_": {},
+    }
     points = fields.pop("references_")
     added["kept_rows_"] = References(
         points, np.arange(len(points)), fields.pop("reference_labels_")
@@ -30,7 +36,7 @@ def _knn(fields: Fields) -> MetricKNN:
     return MetricKNN.from_state(fields | added | UNVALIDATED)
 
 
-UPGRADES = {
+UPGRADES: dict[str, Callable[[Fields], object]] = {
     "MMC": partial(_metric, MMC, {"pair_report_": {}, "n_pairs_": {}}),
     "BaggedMMC": partial(_metric, BaggedMMC, {}),
     "AutoMetric": partial(_metric, AutoMetric, {}),
