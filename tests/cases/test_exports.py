@@ -136,6 +136,6 @@ def test_arff_classes(name, expected):
 
 def test_arff_targets_names_and_weights():
     targets = kl.read_dataset(ARFF / "meka-multitarget.arff").y
-    assert targets[:2] == [["size=0", "colour=2"], ["size=2", "colour=0"]]
+    assert targets[:2].to_dict("list") == {"size": ["0", "2"], "colour": ["2", "0"]}
     assert list(kl.read_dataset(ARFF / "apos.arff").y) == ["Swainson's Thrush", "Wren"]
     np.testing.assert_array_equal(kl.read_dataset(ARFF / "weights.arff").weights, [5, 1])

@@ -107,6 +107,8 @@ def _describe_labels(data: "Dataset") -> str:
         return f"{len(names):,} in {columns}{split}, {names.total() / len(y):.2f} per row"
     if y.ndim == 1:
         return f"one of {count(len(set(y.tolist())), 'class', 'classes')} per row, in {columns}"
+    if y.dtypes.iloc[0].kind == "O":
+        return f"one class per row in each of {columns}"
     return f"{y.shape[1]:,} yes-or-no columns ({columns}), {y.sum(axis=1).mean():.2f} per row"
 
 

@@ -54,6 +54,9 @@ def evaluate(
     ]
     scores[0][2] = "95% interval"
     show(as_table(scores))
+    if levels := result.get("levels"):
+        rows = [[name, *map(_spell, row.values())] for name, row in levels.items()]
+        show("\n" + as_table([["level", "accuracy", "answered", "right of those"], *rows]))
     if per_label:
         rows = [[name, *map(_spell, row.values())] for name, row in result["per_label"].items()]
         show("\n" + as_table([["label", "support", "precision", "recall", "f1"], *rows]))
@@ -79,5 +82,7 @@ def _describe_change(change: dict[str, Any], old: Path) -> str:
     return "\n".join(lines)
 
 
-def _spell(value: float) -> str:
+def _spell(value: float | None) -> str:
+    if value is None:
+        return "-"
     return f"{value:,}" if isinstance(value, int) else f"{value:.4f}"

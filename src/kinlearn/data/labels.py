@@ -14,7 +14,8 @@ from sklearn.utils.validation import column_or_1d
 from kinlearn.core.errors import InputError, quote_some
 from kinlearn.core.memory import require_memory
 from kinlearn.core.state import Stateful
-from kinlearn.data.frames import is_frame
+from kinlearn.data.frames import as_texts, is_frame
+from kinlearn.data.taxonomy import LEVEL_SEPARATOR, Taxonomy, is_hierarchy, path_separator
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 _TRUTH = ("true", "false")
@@ -27,11 +28,17 @@ class LabelCodec(Stateful):
     ----------
     classes_ : ndarray of shape (n_labels,)
         Label names; column numbers if the target was an unnamed matrix.
-    form_ : {"classes", "lists", "matrix", "sparse", "frame"}
+    form_ : {"classes", "lists", "matrix", "sparse", "frame", "targets"}
+        "targets" is a frame of several columns, each with one class per row; its labels are called
+        "column=class". If such columns are the levels of a hierarchy, its paths are "classes".
+    columns_ : list or None
+        The names of those columns.
+    separator_ : str or None
+        What separates the levels, if the classes are paths.
     """
 
     _tag = "labels"
-    _saved = ("classes_", "form_", "dtype_")
+    _saved = ("classes_", "form_", "dtype_", "columns_", "separator_")
 
     def fit(self, Y: Any) -> Self:
         """Learn the labels and the form of `Y`."""
@@ -40,7 +47,15 @@ class LabelCodec(Stateful):
 
     def fit_encode(self, Y: Any) -> np.ndarray:
         """Learn the labels and the form of `Y`, and return its boolean matrix."""
-        self.form_, self.classes_, matrix = _parse(Y)
+        self.columns_: list[Any] | None = None
+        if (names := _class_columns(Y)) is not None:
+            self.columns_, self.form_ = list(names), "classes" if is_hierarchy(names) else "targets"
+        form, self.classes_, matrix = _parse(self._joined(Y))
+        self.form_ = self.form_ if self.columns_ else form
+        self.separator_ = path_separator(self.classes_.tolist()) if form == "classes" else None
+        self.separator_ = (
+            LEVEL_SEPARATOR if self.columns_ and form == "classes" else self.separator_
+        )
         if not len(self.classes_):
             raise InputError("No row has a label, so there is nothing to learn.")
         dtype = np.asarray(Y[:1]).dtype if self.form_ == "frame" else getattr(Y, "dtype", None)
@@ -52,6 +67,26 @@ class LabelCodec(Stateful):
     def multilabel_(self) -> bool:
         """Whether a row may carry any number of labels, and not exactly one."""
         return self.form_ != "classes"
+
+    @property
+    def taxonomy_(self) -> Taxonomy | None:
+        """The hierarchy among the classes, if they are paths."""
+        if self.separator_ is None:
+            return None
+        return Taxonomy.of(
+            self.classes_.tolist(), self.separator_, self.columns_ and list(map(str, self.columns_))
+        )
+
+    @property
+    def targets_(self) -> np.ndarray | None:
+        """For the form "targets", the position of the column that each label belongs to."""
+        if self.form_ != "targets":
+            return None
+        starts = [f"{name}=" for name in self.columns_ or ()]
+        by_length = sorted(range(len(starts)), key=lambda place: -len(starts[place]))
+        return np.array(
+            [next(p for p in by_length if name.startswith(starts[p])) for name in self.classes_]
+        )
 
     def encode(self, Y: Any) -> np.ndarray:
         """Return the boolean matrix of `Y` in the order of `classes_`; a new label is an error."""
@@ -73,7 +108,9 @@ class LabelCodec(Stateful):
         Returns its boolean matrix, with one extra column for each label that occurs in `Y` but
         not in `classes_`, and the names of those labels.
         """
-        form, names, given = _parse(Y, self.form_)
+        form, names, given = _parse(
+            self._joined(Y), "lists" if self.form_ == "targets" else self.form_
+        )
         known = len(self.classes_)
         if form in ("matrix", "sparse") and len(names) == known:
             return given, []
@@ -97,17 +134,51 @@ class LabelCodec(Stateful):
         match self.form_:
             case "classes":
                 rows, columns = matrix.nonzero()
-                if len(rows) == matrix.shape[0]:
-                    return self.classes_[columns]
-                classes = np.full(matrix.shape[0], None)
-                classes[rows] = self.classes_[columns]
-                return classes
+                classes = self.classes_[columns]
+                if len(rows) < matrix.shape[0]:
+                    classes = np.full(matrix.shape[0], None)
+                    classes[rows] = self.classes_[columns]
+                return self.spread(classes, index)
+            case "targets":
+                rows, labels = matrix.nonzero()
+                targets: Any = self.targets_
+                names, cells = (
+                    self.columns_ or [],
+                    np.full((matrix.shape[0], targets.max() + 1), None),
+                )
+                values = [
+                    name[len(str(names[at])) + 1 :]
+                    for name, at in zip(self.classes_, targets, strict=True)
+                ]
+                cells[rows, targets[labels]] = np.array(values, dtype=object)[labels]
+                return pd.DataFrame(cells, index, names, dtype=object)
             case "lists":
                 return self.to_lists(matrix)
             case "sparse":
                 return sparse.csr_array(matrix.astype(self.dtype_))
         dense = (matrix.toarray() if sparse.issparse(matrix) else matrix).astype(self.dtype_)
         return pd.DataFrame(dense, index, self.classes_) if self.form_ == "frame" else dense
+
+    def spread(self, paths: np.ndarray, index: Any = None) -> Any:
+        """Return whole or partial paths with a column per level, if that is how they came."""
+        if not self.columns_:
+            return paths
+        width = len(self.columns_)
+        parts = ([] if path is None else path.split(LEVEL_SEPARATOR, width - 1) for path in paths)
+        cells = [[*own, *[None] * (width - len(own))] for own in parts]
+        return pd.DataFrame(cells, index, self.columns_, dtype=object)
+
+    def _joined(self, Y: Any) -> Any:
+        """Return columns of classes as paths, or as lists of "column=class"."""
+        if not self.columns_ or not is_frame(Y):
+            return Y
+        names = _spelled(Y)
+        if absent := [name for name in self.columns_ if name not in names]:
+            raise InputError(f"The target has no column {quote_some(absent)}.")
+        rows = names[self.columns_].to_numpy().tolist()
+        if self.form_ == "classes":
+            return np.array([LEVEL_SEPARATOR.join(filter(None, row)) for row in rows], dtype=object)
+        return [[f"{n}={c}" for n, c in zip(self.columns_, row, strict=True) if c] for row in rows]
 
     def to_lists(self, matrix: Any) -> list[list[Any]]:
         """Return each row's label names."""
@@ -132,6 +203,22 @@ def commonest_answer(Y: np.ndarray) -> np.ndarray:
 def answer_codes(Y: np.ndarray) -> np.ndarray:
     """Number the different sets of labels from 0."""
     return np.unique(answer_keys(Y), return_inverse=True)[1]
+
+
+def _class_columns(Y: Any) -> pd.DataFrame | None:
+    """Return a frame of several columns of classes as strings; None for any other target."""
+    if not is_frame(Y) or Y.shape[1] < 2:
+        return None
+    frame = Y if isinstance(Y, pd.DataFrame) else pa.table(Y).to_pandas()
+    # Numbers with gaps or fractions are a faulty 0/1 frame, and get that error.
+    if any(dtype.kind == "f" for dtype in frame.dtypes) or _is_binary(frame.to_numpy()):
+        return None
+    return _spelled(frame)
+
+
+def _spelled(Y: Any) -> pd.DataFrame:
+    frame = Y if isinstance(Y, pd.DataFrame) else pa.table(Y).to_pandas()
+    return pd.DataFrame({name: as_texts(cells) for name, cells in frame.items()}, dtype=object)
 
 
 def _name_key(name: Any) -> str:

@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from kinlearn.data.kinds import looks_like_text
 from kinlearn.data.numbers import SPREADSHEET_ERROR
 from kinlearn.data.separators import NO_SEPARATOR, choose_separator, is_plural, split
 from kinlearn.data.table import LABEL_NAMES, Table, name_key
+from kinlearn.data.taxonomy import is_hierarchy
 
 MAX_LABELS = 20_000
 BLANKS = ("skip", "none")
@@ -108,8 +109,9 @@ def read_target(
     blank: str | None = None,
     known: Collection[str] = (),
     multilabel: bool | None = None,
+    by_column: bool | None = None,
 ) -> Target:
-    """Read the labels. `known` and `multilabel` describe the model that the rows are to test."""
+    """Read the labels. The last three arguments describe the model that the rows are to test."""
     require_choice("--blank", blank or "skip", BLANKS)
     cells, names = columns.cells, quote_some(columns.names, 3)
     target = Target(None, np.ones(len(table), dtype=bool), separator)
@@ -134,6 +136,17 @@ def read_target(
         if blank == "skip":
             _leave_out(table, target, empty, "without a label")
         target.y = _indicators(table, cells, known)[target.kept].reset_index(drop=True)
+        return target
+
+    if len(cells) > 1 and (declared or _are_targets(columns) if by_column is None else by_column):
+        names_by_column = pd.DataFrame(cells, dtype=object)
+        needed = (
+            names_by_column.iloc[:, :1]
+            if is_hierarchy(names_by_column[~empty])
+            else names_by_column
+        )
+        _leave_out(table, target, (needed == "").any(axis=1).to_numpy(), "without a label")
+        target.y = names_by_column[target.kept].reset_index(drop=True)
         return target
 
     rows, bracketed = _name_lists(table, cells, target, known, multilabel)
@@ -189,6 +202,27 @@ def _is_repeat(columns: LabelColumns) -> bool:
     return len(columns.names) == 1 and columns.names[0] in columns.cells
 
 
+def _are_targets(columns: LabelColumns) -> bool:
+    """Tell columns that each answer a question of their own from tag1, tag2, ... of one list."""
+    frame = pd.DataFrame(columns.cells, dtype=object)
+    names = [set(cells) - {""} for cells in columns.cells.values()]
+    if _is_repeat(columns) or any(
+        label_cells.parse(name) is not None or ";" in name for name in chain(*names)
+    ):
+        return False
+    filled = (frame != "").to_numpy()
+    if not filled.all():  # only the levels of a hierarchy may be left out
+        return (
+            len(frame) >= 20 and is_hierarchy(frame[filled.any(axis=1)]) and not _share_names(names)
+        )
+    # A list would not hold one name twice.
+    return not _share_names(names) or bool((frame.iloc[:, 0] == frame.iloc[:, 1]).mean() > 0.1)
+
+
+def _share_names(names: list[set[str]]) -> bool:
+    return any(2 * len(one & other) >= min(len(one), len(other)) for one, other in pairwise(names))
+
+
 def _leave_out(table: Table, target: Target, rows: np.ndarray, why: str) -> None:
     if (rows := rows & target.kept).any():
         first = f"{table.unit} {table.lines[rows.argmax()]}"
@@ -234,12 +268,8 @@ def _name_lists(
 ) -> tuple[list[list[str]], bool]:
     """Return each row's names from all columns, and whether any cell was a list."""
     if all(name in table.categories for name in cells):  # a declared class is never taken apart
-        several = len(cells) > 1
-        columns = [
-            [[f"{name}={c}" if several else c] * bool(c) for c in own]
-            for name, own in cells.items()
-        ]
-        return [list(chain(*row)) for row in zip(*columns, strict=True)], False
+        rows = zip(*cells.values(), strict=True)
+        return [list(filter(None, row)) for row in rows], False
     header, counts = next(iter(cells)), Counter(chain(*cells.values()))
 
     def first_row(cell: str) -> int:

@@ -20,9 +20,11 @@ from kinlearn.core.scores import label_scores, log_loss
 from kinlearn.core.state import Stateful
 from kinlearn.data.labels import LabelCodec, commonest_answer
 from kinlearn.data.schema import Rows
+from kinlearn.data.taxonomy import Taxonomy
 from kinlearn.decisions.familiarity import Familiarity, unfamiliar
+from kinlearn.decisions.levels import LevelRecord
 from kinlearn.decisions.precision import confidence, rows_to_promise
-from kinlearn.decisions.rules import MEASURES, DecisionRules, label_weights
+from kinlearn.decisions.rules import MEASURES, DecisionRules, evidence_of, label_weights
 from kinlearn.features.columns import ReadsColumns
 from kinlearn.features.drift import Drift
 from kinlearn.features.training import Training
@@ -39,6 +41,7 @@ class Decided(NamedTuple):
     probabilities: np.ndarray
     doubtful: np.ndarray  # rows withheld because `min_precision` cannot be promised
     unfamiliar: np.ndarray  # rows withheld because they are unlike the training rows
+    partial: np.ndarray | None = None  # in a hierarchy, what can be promised of a withheld path
 
     @property
     def review(self) -> np.ndarray:
@@ -51,7 +54,7 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
 
     _saved: ClassVar[tuple[str, ...]] = (
         *("labels_", "decision_", "held_out_scores_", "guess_scores_", "n_held_out_"),
-        *("held_out_losses_", "familiarity_"),
+        *("held_out_losses_", "familiarity_", "levels_"),
     )
 
     optimize: str
@@ -101,11 +104,16 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
         self._require_fitted()
         rows = self.columns_.read(X)
         rule, drift, parts = (optimize, top_k, threshold, min_precision, min_recall), Drift(), []
+        paths: list[str | None] = []
         for batch in rows.batches(max(1, _BATCH_CELLS // len(self.classes_))):
-            chosen: Any = self.decide(batch, *rule).chosen
+            decided = self.decide(batch, *rule)
+            chosen: Any = decided.chosen
+            paths += [] if decided.partial is None else self.paths(decided)
             parts.append(chosen if batch is rows else sparse.csr_array(chosen))
             drift.add(self.columns_.drift(batch))
         drift.warn(self.columns_.usual_)
+        if paths:
+            return self.labels_.spread(np.array(paths, dtype=object), rows.index)
         chosen = parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
         if not self.labels_.multilabel_ and not (
             top_k is None and isinstance(threshold, Mapping | None)
@@ -159,10 +167,24 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
         tuned, record = rules.decide(P, measure), rules.records_[measure]
         doubtful = record.too_doubtful(tuned, confidence(P, tuned, rules.exclusive), min_precision)
         doubtful |= (tuned & ~chosen).any(axis=1)
-        if record.best_ < min_precision:
+        if record.best_ < min_precision and not self.levels_:
             warnings.warn(self._why_none(min_precision, record.best_), stacklevel=4)
         strange = unfamiliar(self.columns_, self.familiarity_, rows)
-        return Decided(tuned & ~(doubtful | strange)[:, None], P, doubtful, strange)
+        partial = None
+        if (taxonomy := self.taxonomy_) and self.levels_:
+            answers, cutoff = P.argmax(axis=1), record.cutoffs(min_precision)[0]
+            depths = self.levels_.depths(taxonomy.sureness(P, answers), cutoff, min_precision)
+            # A short path, promised in full, would be an answer that is not under review.
+            depths = np.minimum(depths, [len(taxonomy.paths[at]) - 1 for at in answers])
+            names = map(taxonomy.name, answers, depths * (doubtful & ~strange))
+            partial = np.array(list(names), dtype=object)
+        return Decided(tuned & ~(doubtful | strange)[:, None], P, doubtful, strange, partial)
+
+    def paths(self, decided: Decided) -> list[str | None]:
+        """Return each row's class in a hierarchy, cut short where no more can be promised."""
+        whole = self.labels_.to_lists(decided.chosen)
+        partial = [None] * len(whole) if decided.partial is None else decided.partial
+        return [own[0] if own else rest for own, rest in zip(whole, partial, strict=True)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows whose labels are all right, for `y` in any form."""
@@ -175,6 +197,11 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
     def classes_(self) -> np.ndarray:
         """The labels, in the order of `predict_proba`'s columns."""
         return self.labels_.classes_
+
+    @property
+    def taxonomy_(self) -> Taxonomy | None:
+        """The user's own hierarchy, if the classes are paths or came as one column per level."""
+        return self.labels_.taxonomy_
 
     @property
     def beats_base_rates_(self) -> bool:
@@ -226,11 +253,21 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
 
         `vectors` are the sentence vectors of all training rows, if there is an encoder.
         """
-        Y, rules = training.Y, DecisionRules(self.optimize, not training.labels.multilabel_)
+        Y, rules = (
+            training.Y,
+            DecisionRules(self.optimize, not training.labels.multilabel_, training.labels.targets_),
+        )
         weights = label_weights(self.get_params().get("class_weight"), training.labels, Y)
         self.decision_ = rules.fit(
             Y, rows, P, training.weights, not training.scant, weights, training.folds.units
         )
+        self.levels_: LevelRecord | None = None
+        if taxonomy := training.labels.taxonomy_:
+            answers, true = P.argmax(axis=1), Y[rows].argmax(axis=1)
+            evidence = evidence_of(training.weights[rows], training.folds.units[rows])
+            self.levels_ = LevelRecord(
+                taxonomy.sureness(P, answers), taxonomy.agrees(answers, true), evidence
+            )
         self.familiarity_: Familiarity | None = Familiarity().fit(training, vectors)
         self.held_out_, self.n_held_out_ = (training.places[rows], rules.decide(P), P), len(rows)
         self.held_out_scores_: dict[str, float] = {}

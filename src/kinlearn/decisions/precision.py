@@ -57,11 +57,7 @@ class PrecisionRecord(Stateful):
         if not 0 < min_precision <= 1:
             raise InputError(f"min_precision must be above 0 and at most 1; got {min_precision}.")
         targets = min_precision, max(min_precision, self.floor_)
-        lowest = [
-            cuts[bounds >= target].min(initial=np.inf)
-            for (cuts, bounds), target in zip(self.ladders_, targets, strict=False)
-        ]
-        return np.maximum(lowest, 1 - _OWN_DOUBT * (1 - min_precision))
+        return np.array([_cutoff(*pair) for pair in zip(self.ladders_, targets, strict=False)])
 
     def too_doubtful(
         self, chosen: np.ndarray, sureness: np.ndarray, min_precision: float
@@ -81,9 +77,21 @@ class PrecisionRecord(Stateful):
         return (chosen == self.majority_).all(axis=1).astype(int)
 
 
+def lowest_cutoff(
+    sureness: np.ndarray, right: np.ndarray, weights: np.ndarray, target: float
+) -> float:
+    """Return the lowest confidence from which these held-out answers keep a promise."""
+    return _cutoff(_ladder(sureness, right, weights), target)
+
+
 def rows_to_promise(min_precision: float) -> float:
     """Return how many answers in a row must be right to promise a precision."""
     return float(np.ceil(np.log(RISK) / np.log(min_precision))) if min_precision < 1 else np.inf
+
+
+def _cutoff(ladder: np.ndarray, target: float) -> float:
+    cuts, bounds = ladder
+    return max(cuts[bounds >= target].min(initial=np.inf), 1 - _OWN_DOUBT * (1 - target))
 
 
 def _ladder(sureness: np.ndarray, right: np.ndarray, weights: np.ndarray) -> np.ndarray:

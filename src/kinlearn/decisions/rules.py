@@ -44,9 +44,12 @@ class DecisionRules(Stateful):
         *("gains_", "label_weights_", "records_", "recalls_"),
     )
 
-    def __init__(self, optimize: str = "micro_f1", exclusive: bool = False) -> None:
+    def __init__(
+        self, optimize: str = "micro_f1", exclusive: bool = False, targets: np.ndarray | None = None
+    ) -> None:
         self.optimize = optimize
         self.exclusive = exclusive
+        self.targets = targets  # for each label, its column, if each column has one class per row
 
     def fit(
         self,
@@ -85,7 +88,7 @@ class DecisionRules(Stateful):
             for own in positives
         ]
         self.recalls_: np.ndarray | None = np.array(levels, dtype=np.float32).T
-        evidence = _evidence(weights, rows if units is None else units[rows])
+        evidence = evidence_of(weights, rows if units is None else units[rows])
         self.records_ = {}
         for measure in MEASURES:
             chosen = self.decide(P, measure)
@@ -127,6 +130,9 @@ class DecisionRules(Stateful):
             if optimize == "macro_f1" and self.gains_ is not None:
                 P = (P - self.cutoffs_[optimize]) * self.gains_
             return _top(P, 1)
+        if self.targets is not None:
+            owners = (self.targets == target for target in np.unique(self.targets))
+            return np.logical_or.reduce([_top(np.where(own, P, -1), 1) for own in owners])
         chosen = self.cutoffs_[optimize] <= P
         if self.needs_label_:
             chosen = force_label(chosen, P)
@@ -230,7 +236,7 @@ def _macro_rule(
     return cutoffs, gains
 
 
-def _evidence(weights: np.ndarray, units: np.ndarray) -> np.ndarray:
+def evidence_of(weights: np.ndarray, units: np.ndarray) -> np.ndarray:
     """Scale the rows' weights to add up to the effective number of independent rows."""
     totals = np.bincount(units, weights)
     return weights * (totals.sum() / max(totals @ totals, 1e-9))

@@ -12,7 +12,7 @@ from kinlearn.data.cells import CellReader
 from kinlearn.data.labels import LabelCodec
 from kinlearn.data.schema import RowReader, Rows, Schema
 from kinlearn.data.separators import COMMAS, LISTING
-from kinlearn.data.table import Table, join_tables
+from kinlearn.data.table import Table, join_tables, name_key
 from kinlearn.data.target import LabelColumns, find_labels, label_columns, read_target
 from kinlearn.io import chunks
 from kinlearn.io.dataset import Dataset, Names, as_list, missing_labels
@@ -64,12 +64,26 @@ def read_labelled(
     table = table.take(table.filled())
     known, reading = [str(name) for name in labels.classes_], schema.reading
     columns = _label_columns(
-        table, schema, as_list(label), known if labels.form_ == "frame" else []
+        table,
+        schema,
+        as_list(label),
+        known if labels.form_ == "frame" else list(map(str, labels.columns_ or ())),
     )
     separator = options.label_separator
     if not separator and (reading.label_separator or ";") not in LISTING + COMMAS:
         separator = reading.label_separator  # the usual ones are found afresh: files differ in them
-    target = read_target(table, columns, separator, options.blank, set(known), labels.multilabel_)
+    target = read_target(
+        table,
+        columns,
+        separator,
+        options.blank,
+        set(known),
+        labels.multilabel_,
+        bool(labels.columns_),
+    )
+    if labels.columns_ and len(columns.cells) == len(labels.columns_):
+        spellings = {name_key(str(name)): name for name in labels.columns_}
+        target.y = target.y.rename(columns=lambda name: spellings.get(name_key(name), name))
     numbers, table = 1 + np.flatnonzero(target.kept), table.take(target.kept)
     table.index = [*table.index, *columns.used]
     rows, id = _reader(schema, options).read(table), table.find(reading.id or "\0")

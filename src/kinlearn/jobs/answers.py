@@ -88,6 +88,16 @@ def label_columns(
     columns: dict[str, Any] = dict(
         zip(("labels", "scores"), ranked(decided.chosen, P, names), strict=True)
     )
+    if decided.partial is not None:
+        columns["labels"] = [[path] if path else [] for path in model.paths(decided)]
+    if model.labels_.columns_ and not {"top_k", "threshold"} & decision.keys():
+        paths = np.array(model.paths(decided), dtype=object)
+        spread = (
+            model.labels_.spread(paths) if model.taxonomy_ else model.labels_.decode(decided.chosen)
+        )
+        columns = {
+            _free_name(str(n), columns, "level "): c.tolist() for n, c in spread.items()
+        } | columns
     if nested:
         columns["scores"] = pd.DataFrame(P, columns=names)
     if decision.get("min_precision") is not None:

@@ -91,6 +91,8 @@ def evaluate(
         intervals |= (
             {"answered_precision": measures.share_interval(right, answered)} if answered else {}
         )
+    if model.labels_.columns_ or model.taxonomy_:
+        result["levels"] = _score_levels(model, new)
     result |= {"intervals": intervals, "unseen_labels": new.names[len(model.classes_) :]}
     if per_label:
         result["per_label"] = {
@@ -133,6 +135,32 @@ def _score(
     model.columns_.drift(rows).warn(model.columns_.usual_)
     true, unseen = model.labels_.align(data.y)
     return _Scored(data, [str(name) for name in (*model.classes_, *unseen)], true, decided)
+
+
+def _score_levels(model: Classifier, scored: _Scored) -> dict[str, dict[str, Any]]:
+    """Return the scores of each level of a hierarchy, or of each of several columns of classes."""
+    true, chosen, levels = scored.true, scored.decided.chosen, {}
+    if taxonomy := model.taxonomy_:
+        names = [scored.names[at] for at in true.argmax(axis=1)], model.paths(scored.decided)
+        truths, answers = (
+            [(name or "").split(taxonomy.separator) for name in own] for own in names
+        )
+        for depth, level in enumerate(taxonomy.levels, 1):
+            deep = np.array([bool(path[0]) and len(path) >= depth for path in answers])
+            right = np.array([a[:depth] == t[:depth] for a, t in zip(answers, truths, strict=True)])
+            levels[level] = deep | ~scored.decided.review, right
+    else:
+        for place, level in enumerate(model.labels_.columns_ or ()):
+            own = np.flatnonzero(model.labels_.targets_ == place)
+            levels[str(level)] = ~scored.decided.review, (true[:, own] & chosen[:, own]).any(axis=1)
+    return {
+        level: {
+            "accuracy": float((answered & right).mean()),
+            "answered_share": float(answered.mean()),
+            "answered_precision": float(right[answered].mean()) if answered.any() else None,
+        }
+        for level, (answered, right) in levels.items()
+    }
 
 
 def _compare(new: _Scored, old: _Scored) -> dict[str, Any]:

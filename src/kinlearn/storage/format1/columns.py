@@ -19,7 +19,13 @@ from kinlearn.features.tfidf import TextVectorizer
 Fields = dict[str, Any]
 
 # What a classifier now keeps about its held-out rows, and format 1 did not.
-UNVALIDATED = {"n_held_out_": 0, "guess_scores_": {}, "held_out_losses_": [], "familiarity_": None}
+UNVALIDATED = {
+    "n_held_out_": 0,
+    "guess_scores_": {},
+    "held_out_losses_": [],
+    "familiarity_": None,
+    "levels_": None,
+}
 
 _TERM_RULES = [TermRules(12, 4, 60, spellings=False, signed_shifts=kept) for kept in (False, True)]
 _PRECISION_CUTS = np.r_[np.arange(0, 0.99, 0.005), 1 - np.geomspace(0.01, 1e-5, 20)]
@@ -47,7 +53,7 @@ def vote_rules(n_labels: int, exclusive: bool, threshold: float, always_labelled
 def _rules(fields: Fields) -> DecisionRules:
     ladder = np.stack([_PRECISION_CUTS, fields.pop("precisions_")])
     record = PrecisionRecord.from_state({"majority_": None, "ladders_": [ladder], "floor_": 0.0})
-    added = {"records_": dict.fromkeys(MEASURES, record)}
+    added = {"targets": None, "records_": dict.fromkeys(MEASURES, record)}
     return DecisionRules.from_state(
         fields | added | dict.fromkeys(("label_weights_", "gains_", "recalls_"))
     )
@@ -109,6 +115,8 @@ def _short_words() -> Iterator[list[str]]:
 UPGRADES = {
     "ColumnEncoder": _columns,
     "TextVectorizer": _vectorizer,
-    "LabelCodec": LabelCodec.from_state,
+    "LabelCodec": lambda fields: LabelCodec.from_state(
+        fields | {"columns_": None, "separator_": None}
+    ),
     "DecisionRules": _rules,
 }
