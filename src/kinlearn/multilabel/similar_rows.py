@@ -74,7 +74,8 @@ class SimilarRows(FindsNeighbors, ClassNamePrefixFeaturesOutMixin, TransformerMi
     def _project(self, X: Any) -> np.ndarray:
         self._distance()
         with using_cores(self.n_jobs):
-            return self._embed(self.columns_.transform(X), self.columns_.texts(X))
+            rows = self.columns_.read(X)
+            return self._embed(self.columns_.transform(rows), self.columns_.texts(rows))
 
     def _embed(self, features: Any, texts: list[list[str]]) -> np.ndarray:
         similarity = self._distance()

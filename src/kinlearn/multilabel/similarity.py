@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import product
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -23,13 +23,6 @@ _FEWEST_ROWS = 4  # a label with fewer names one thing, such as a product, and n
 _MOST_LABELS = 256
 _SHRUNK_DIRECTIONS = 64
 _TUNING_RUNS, _RUN_ROWS, _MOST_ROWS = 300, 4, 5000
-
-
-class Reading(NamedTuple):
-    """What a classifier makes of rows with text."""
-
-    probabilities: np.ndarray
-    vectors: np.ndarray | None
 
 
 class Similarity(Stateful):

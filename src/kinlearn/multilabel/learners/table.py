@@ -24,10 +24,12 @@ def table_learners(examples: TrainingRows) -> list[Learner]:
     few_labels = n_labels <= MOST_TREE_LABELS
     dense = (examples.source.features[:_FEW_ROWS][:, kept] != 0).mean() >= _LEAST_DENSITY
     tabular = dense or len(kept) <= _MOST_SPARSE_COLUMNS
-    boosted = few_labels and n_rows >= _FEWEST_BOOSTED_ROWS
+    # On few rows with several labels, a model per label does not repay its time.
+    per_label = few_labels and (examples.exclusive or n_rows > _FEW_ROWS)
+    boosted = per_label and n_rows >= _FEWEST_BOOSTED_ROWS
     boosted = boosted and bool(examples.surplus or affordable_rounds(examples) >= FEWEST_ROUNDS)
     learners: list[Learner] = [BoostedTrees()] if boosted else []
-    if tabular and few_labels:
+    if tabular and per_label:
         learners.append(AdditiveModels())
     may_vote = examples.keeps_rows and len(examples.whole.Y) <= MOST_KEPT_ROWS
     if (
