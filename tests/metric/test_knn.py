@@ -78,6 +78,12 @@ def test_importance_follows_the_answers_and_not_the_scale(metric):
     assert shares.sum() == pytest.approx(1) and shares[:2].min() > 0.35
 
 
+def test_two_groups_or_one_row_a_class_still_give_a_working_vote(blobs):
+    X, y = blobs(gap=6)
+    assert quick().fit(X, y, groups=np.arange(len(y)) < 60).predict_proba(X).max(1).mean() > 0.9
+    assert quick().fit(X, np.arange(len(X))).score(X, np.arange(len(X))) == 1
+
+
 def test_label_sets_come_back_as_they_were_given():
     X = np.random.default_rng(0).standard_normal((500, 8))
     sets = [[name for name, value in zip("ab", row, strict=False) if value > 0] for row in X]

@@ -21,6 +21,7 @@ from kinlearn.metric.linear import LinearMetric
 from kinlearn.metric.neighbors import single_threaded_blas, vote
 from kinlearn.metric.references import FindsNeighbors, References, require_count
 from kinlearn.metric.selection import HeldOut
+from kinlearn.metric.targets import findable_labels
 from kinlearn.metric.voting import (
     MOST_NEIGHBORS,
     Calibration,
@@ -30,6 +31,7 @@ from kinlearn.metric.voting import (
     plain_shares,
 )
 
+_FEWEST_ROWS = 20  # to calibrate on
 _BATCH_CELLS = 4_000_000  # rows x (labels + neighbours) that vote at once
 
 
@@ -123,7 +125,7 @@ class MetricKNN(FindsNeighbors, TransformerMixin, Classifier):
         if self.n_neighbors != "auto":
             self.n_neighbors_ = int(self.n_neighbors)
             self.kept_rows_.require(self.n_neighbors_)
-        elif len(rows):
+        else:
             self._tune_vote(training, rows, *near)
         self._tune_decisions(training, rows, self._probabilities(*near))
         return self
@@ -271,8 +273,12 @@ class MetricKNN(FindsNeighbors, TransformerMixin, Classifier):
         self, training: Training, rows: np.ndarray, distances: np.ndarray, found: np.ndarray
     ) -> None:
         labels, true = self.kept_rows_.labels, training.Y[rows]
+        usable = ~true[:, ~findable_labels(training.Y, training.folds.numbers)].any(axis=1)
+        if not usable.any():
+            return
+        rows, true, distances, found = (part[usable] for part in (rows, true, distances, found))
         self.n_neighbors_, self.distance_power_ = choose_rule(distances, found, labels, true)
-        if not training.scant:
+        if not training.scant and len(rows) >= _FEWEST_ROWS:
             shares, usual = (
                 self._shares(distances, found),
                 (labels.sum(0) + 0.5) / (labels.shape[0] + 1),

@@ -26,3 +26,8 @@ def memberships(Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     classes, rows = np.nonzero(Y.T)
     return classes, rows
+
+
+def findable_labels(Y: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Return which labels lie in several folds. No other can be found out of fold."""
+    return np.sum([Y[folds == fold].any(axis=0) for fold in np.unique(folds)], axis=0) > 1

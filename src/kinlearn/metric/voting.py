@@ -73,7 +73,7 @@ def calibrate(
 ) -> Calibration:
     """Fit the slope and the floor to held-out rows, given the `usual` share of each label.
 
-    Rows of one of the `units` are a single piece of evidence that the vote knows anything.
+    The slope shrinks unless the `units`, groups of rows, agree that the vote knows something.
     """
 
     def calibration(slope: float, doubt: float) -> Calibration:
@@ -84,15 +84,20 @@ def calibrate(
             weights /= (1 - usual) / (1 - usual + floors) ** slope
         return Calibration(slope, floors, weights)
 
+    def losses(slope: float, doubt: float) -> np.ndarray:
+        P = calibration(slope, doubt).apply(shares, exclusive)
+        return -np.log(P[true]) if exclusive else -np.log(np.where(true, P, 1 - P)).sum(axis=1)
+
     def loss(logs: np.ndarray) -> float:
-        P = calibration(*np.exp(logs)).apply(shares, exclusive)
-        fits = P[true] if exclusive else np.where(true, P, 1 - P)
         # Rows that are all right must not promise that no row is ever wrong.
-        return float(-np.log(fits).sum() + logs[0].clip(0) ** 2 * 4)
+        return float(losses(*np.exp(logs)).sum() + logs[0].clip(0) ** 2 * 4)
 
     bounds = np.log([(_LEAST_SLOPE, 4), (1 / len(shares), 3)])
     options = {"xatol": 0.05, "fatol": 0.05, "initial_simplex": [[0, -2], [-0.5, -2], [0, -1]]}
     fitted = minimize(loss, [0, -2], method="Nelder-Mead", bounds=bounds, options=options)
-    gain = (loss(np.array([-20.0, 0.0])) - fitted.fun) * len(np.unique(units)) / len(units)
     slope, doubt = np.exp(fitted.x)
-    return calibration(max(slope * (1 - _CHANCE_GAIN / max(gain, 1)), _LEAST_SLOPE), doubt)
+    codes = np.unique(units, return_inverse=True)[1]
+    gains = np.bincount(codes, losses(0, 1) - losses(slope, doubt))
+    # Over independent rows, a log-likelihood's variance is twice its mean.
+    evidence = min(gains.sum(), 2 * gains.sum() ** 2 / (len(gains) * gains.var() + 1e-12))
+    return calibration(max(slope * (1 - _CHANCE_GAIN / max(evidence, 1)), _LEAST_SLOPE), doubt)

@@ -1,9 +1,12 @@
 """How much each learner's scores count: one regression on the out-of-fold scores of all."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logsumexp
 
+from kinlearn.metric.targets import findable_labels
 from kinlearn.multilabel.learners.linear import RECIPES
 from kinlearn.multilabel.rows import TrainingRows
 
@@ -21,12 +24,10 @@ def fit_mix(
     """Return views x labels weights, none negative, and each label's intercept."""
     if not examples.exclusive or examples.scant:
         return _mix_labels(views, examples, rng)
-    # A class that lies in one fold cannot be found out of fold, and would teach doubt of all.
-    folds = examples.folds == np.arange(examples.n_folds)[:, None]
-    known = np.sum([examples.Y[fold].any(axis=0) for fold in folds], axis=0) > 1
+    known = findable_labels(examples.Y, examples.folds)  # the others would teach doubt of all
     rows = np.flatnonzero(examples.Y[:, known].any(axis=1))
     if known.sum() < 2 or len(rows) < _FEWEST_ROWS:
-        return _mix_labels(views, examples, rng)
+        return _mix_labels(views, replace(examples, scant=True), rng)
     rows, live = rows[: max(500, _MIXING_SCORES // known.sum())], views.any(axis=(1, 2))
     log_counts = np.log(examples.Y.sum(axis=0) + 0.5)
     log_counts -= log_counts[known].mean()
