@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test docs
+.PHONY: demo test test-oldest docs
 
 demo: .venv/ready
 	$(BIN)/kinlearn demo --report demo-report.html
@@ -11,6 +11,11 @@ test: docs
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+test-oldest:
+	$(PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/pip install --quiet --constraint tests/oldest.txt --editable ".[dev]"
+	OMP_NUM_THREADS=1 .venv-oldest/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 docs: .venv/ready
 	$(BIN)/mkdocs build --strict

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from sklearn.exceptions import NotFittedError
 
 import kinlearn as kl
+from kinlearn.features.numbers import NumberBlock
 from kinlearn.storage import model_file
 
 SAVED = Path(__file__).parent / "format1"
@@ -102,3 +103,47 @@ def test_an_unfitted_or_foreign_estimator_is_not_saved(tmp_path):
         kl.save(kl.MMC(), tmp_path / "model.kin")
     with pytest.raises(TypeError, match="Only kinlearn's estimators"):
         kl.save({}, tmp_path / "model.kin")
+
+
+def test_saving_a_loaded_model_loses_nothing(tmp_path, write):
+    rows = "".join(f"r{n};{n % 7},5;{'ab'[n % 7 > 3]}\n" for n in range(40))
+    model = kl.train(write(f"key;size;kind\n{rows}"), "mmc", label="kind", id="key")
+    kl.save(model, tmp_path / "one.kin")
+    kl.save(kl.load(tmp_path / "one.kin"), tmp_path / "two.kin")
+    reading = kl.load(tmp_path / "two.kin").columns_.schema_.reading
+    assert reading == model.columns_.schema_.reading and reading.row_names[:2] == ["r0", "r1"]
+    assert (reading.labels, reading.conventions) == (["kind"], {"size": ","})
+
+
+def test_a_datasets_reading_is_saved_without_changing_the_model(tmp_path, read):
+    data = read("size,kind\n" + "1,a\n2,b\n" * 4, label="kind")
+    kl.save(model := kl.MMC().fit(data.X, data.y), tmp_path / "m.kin", data.reading)
+    assert kl.load(tmp_path / "m.kin").columns_.schema_.reading.labels == ["kind"]
+    assert model.columns_.schema_.reading.labels == []
+
+
+def test_millions_of_row_names_stay_out_of_the_header(tmp_path):
+    model, names = kl.load(SAVED / "knn.kin"), [f"id-{n}" for n in range(2_000_000)]
+    model.columns_.schema_.reading.row_names = names
+    kl.save(model, tmp_path / "m.kin")
+    assert int.from_bytes((tmp_path / "m.kin").read_bytes()[:8], "little") < 100_000
+    assert kl.load(tmp_path / "m.kin").columns_.schema_.reading.row_names == names
+
+
+def test_a_missing_field_is_an_error(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(kl.MMC, "_saved", kl.MMC._saved[:-1])
+        kl.save(kl.MMC().fit(np.eye(4), [0, 0, 1, 1]), tmp_path / "m.kin")
+    with pytest.raises(kl.InputError, match="'mmc' lacks the field"):
+        kl.load(tmp_path / "m.kin")
+
+
+@pytest.mark.parametrize("change", ["hashes", "floats"])
+def test_a_machine_that_computes_other_features_refuses_the_model(tmp_path, monkeypatch, change):
+    kl.save(kl.load(SAVED / "branched.kin"), tmp_path / "m.kin")
+    if change == "hashes":
+        monkeypatch.setattr("unicodedata.normalize", lambda form, text: text[1:])
+    else:
+        monkeypatch.setattr(NumberBlock, "_mend", lambda self, values, columns: values * 1.001)
+    with pytest.raises(kl.InputError, match="computes its features differently"):
+        kl.load(tmp_path / "m.kin")

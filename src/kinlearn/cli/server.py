@@ -14,6 +14,7 @@ import kinlearn
 from kinlearn.core.errors import InputError
 from kinlearn.data.frames import from_records
 from kinlearn.data.schema import Schema
+from kinlearn.data.table import Table
 from kinlearn.decisions.classifier import Classifier
 from kinlearn.io.results import json_lines
 from kinlearn.jobs.answers import label_columns
@@ -75,11 +76,7 @@ def build_app(model: Classifier, defaults: dict[str, Any]) -> FastAPI:
         """Give each row its labels."""
         decision = asked.model_dump(exclude={"rows"}, exclude_none=True)  # type: ignore[attr-defined]
         records = asked.rows  # type: ignore[attr-defined]
-        table = from_records(records, np.arange(len(records)))
-        for name in filter(None, map(table.find, schema.of_kind("text"))):
-            if any(isinstance(record.get(name), list) for record in records):
-                raise InputError(f"The field {name!r} must be a string.")
-        rows = schema.read(table)
+        rows = schema.read(_checked_table(schema, records))
         with one_at_a_time:
             columns = label_columns(model, rows, defaults | decision, nested=True)
         return Response(
@@ -101,6 +98,21 @@ def build_app(model: Classifier, defaults: dict[str, Any]) -> FastAPI:
         return _refusal(422, "; ".join(found))
 
     return app
+
+
+def _checked_table(schema: Schema, records: list[dict[str, Any]]) -> Table:
+    """Return the rows as a table. Unlike in a file, an empty cell must be there, as null."""
+    table = from_records(records, np.arange(len(records)))
+    texts = set(map(table.find, schema.of_kind("text")))
+    for name in filter(None, map(table.find, schema.names)):
+        for place, record in enumerate(records):
+            if name not in record and name.partition(".")[0] not in record:
+                raise table.error(
+                    f"the field {name!r} is missing; send null if it is empty.", place
+                )
+            if name in texts and isinstance(record.get(name), list | dict):
+                raise table.error(f"the field {name!r} must be a string.", place)
+    return table
 
 
 def _row_schema(schema: Schema) -> dict[str, Any]:
