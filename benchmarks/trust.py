@@ -62,8 +62,10 @@ def promise(folder, effort="fast", sizes=(150, 300, 1000), samples=SAMPLES, name
                 [sample_results(folder, name, size, n, effort) for n in range(samples)]
             )
             cells = [
-                f"{(own[:, 1] < target - 0.01).sum()}; {own[:, 0].mean():.0%} of {own[:, 2].mean():.0%}"
-                for target, own in zip(TARGETS, found.swapaxes(0, 1), strict=True)
+                f"{(right < target - 0.01).sum()}; {share.mean():.0%} of {best.mean():.0%}"
+                for target, (share, right, best) in zip(
+                    TARGETS, found.transpose(1, 2, 0), strict=True
+                )
             ]
             rows.append([name, size, *cells])
     title = f"{effort}, {samples} samples: over .01 short; answered, of the best in hindsight"

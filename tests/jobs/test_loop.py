@@ -130,7 +130,7 @@ def test_train_reads_back_a_partly_filled_sheet(folder, kinlearn, tmp_path, suff
     blobs(200, 5)[0].to_csv(tmp_path / "new.csv", index=False)
     path = tmp_path / f"next{suffix}"
     kinlearn("suggest", folder / "model.kin", tmp_path / "new.csv", "-n", 10, "-o", path)
-    sheet = (pd.read_csv if suffix == ".csv" else pd.read_excel)(path)
+    sheet = pd.read_csv(path) if suffix == ".csv" else pd.read_excel(path, engine="openpyxl")
     assert len(sheet) == 10 and sheet["label"].isna().all()
     sheet["label"] = [*sheet["suggested labels"][:4], *[None] * 6]
     (sheet.to_csv if suffix == ".csv" else sheet.to_excel)(path, index=False)

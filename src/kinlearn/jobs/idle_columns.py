@@ -35,7 +35,11 @@ def idle_columns(data: Dataset, rows: Rows) -> list[str]:
     features = columns.fit_transform(drop_columns(rows, set(schema.names) - set(doubted)))[held]
     owners = np.array(columns.names_)[columns.sources_]
     idle = [name for name in doubted if not _explains(features[:, owners == name], misses, rng)]
-    return [] if _together_explain(features[:, np.isin(owners, idle)], misses) else idle
+    if not idle or len(doubted) == 1:
+        return idle
+    kept = features[:, ~np.isin(owners, idle)]
+    gains = _errors_left(kept, misses) - _errors_left(features, misses)
+    return [] if gains.sum() > 3 * np.linalg.norm(gains) else idle
 
 
 def _explains(features: np.ndarray, misses: np.ndarray, rng: np.random.Generator) -> bool:
@@ -56,15 +60,15 @@ def _explains(features: np.ndarray, misses: np.ndarray, rng: np.random.Generator
     return bool((strength(np.arange(len(misses))) > chance).any())
 
 
-def _together_explain(features: np.ndarray, misses: np.ndarray) -> bool:
-    """Whether trees over several columns predict the misses of rows that they did not see."""
+def _errors_left(features: np.ndarray, misses: np.ndarray) -> np.ndarray:
+    """Return each row's squared misses, less what trees that did not see the row foresee."""
     from sklearn.ensemble import RandomForestRegressor
 
-    if features.shape[1] < 2:
-        return False
-    trees = RandomForestRegressor(
-        30, min_samples_leaf=10, max_samples=0.5, oob_score=True, random_state=0
-    )
-    guesses = trees.fit(features, misses.squeeze()).oob_prediction_.reshape(misses.shape)
-    agreement = (guesses * misses).sum(axis=1)
-    return bool(agreement.sum() > 4 * np.linalg.norm(agreement))
+    if features.shape[1]:
+        trees = RandomForestRegressor(
+            30, min_samples_leaf=10, max_samples=0.5, oob_score=True, random_state=0
+        )
+        misses = misses - trees.fit(features, misses.squeeze()).oob_prediction_.reshape(
+            misses.shape
+        )
+    return (misses**2).sum(axis=1)
