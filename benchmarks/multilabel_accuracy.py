@@ -42,14 +42,6 @@ def main():
             rows.append([name, three(ours), *(three(best_of(split, r)) for r in peers.values())])
         print_table(f"{kind}: {title}", ["data", "kinlearn", *peers], rows)
 
-    rows = []
-    for name in TEXT_SETS:
-        samples = [load_split(folder, name).sample(200, seed) for seed in SEEDS]
-        ours = [split.score_rules(split.fit(0)) for split in samples]
-        theirs = [best_of(split, SVMS) for split in samples]
-        rows.append([name, three(np.mean(ours, axis=0)), three(np.mean(theirs, axis=0))])
-    print_table(f"200 training rows: {title}", ["data", "kinlearn", "LinearSVC"], rows)
-
 
 if __name__ == "__main__":
     main()
