@@ -1,7 +1,6 @@
 import pickle
 import subprocess
 import sys
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,13 +9,14 @@ import pytest
 import torch
 from distributed import Client
 from joblib import parallel_config
-from sklearn.kernel_ridge import KernelRidge
+from scipy.linalg import sqrtm
+from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import normalize
 
 import kinlearn as kl
 from kinlearn.data.folds import Folds
 from kinlearn.multilabel.learners import effort, tuning
-from kinlearn.multilabel.learners.protocol import Inputs
 from kinlearn.multilabel.learners.vectors import VectorModels
 from kinlearn.multilabel.rows import TrainingRows
 
@@ -124,24 +124,24 @@ def rows_of(Y, vectors=None):
     return TrainingRows(None, Y, weights, folds.numbers, 0, False, False, source, vectors=vectors)
 
 
-def test_the_kernel_view_is_scikit_learn_s_kernel_ridge():
+def test_the_kernel_view_is_a_ridge_regression_that_never_saw_the_fold():
     vectors = normalize(np.random.default_rng(0).normal(size=(100, 8))).astype(np.float32)
     rows, learner = rows_of(vectors[:, :3] > 0.1, vectors), VectorModels(np.zeros((3, 8)))
     views, seen = learner.cross_fit(rows, 0, 1), rows.folds != 2
     rates = np.average(rows.Y[seen], axis=0, weights=rows.weights[seen])
-    ridge = KernelRidge(0.1, kernel="rbf", gamma=learner.gamma_)
-    ridge.fit(vectors[seen], rows.Y[seen] - rates, rows.weights[seen])
-    np.testing.assert_allclose(views[0, ~seen], ridge.predict(vectors[~seen]) + rates, atol=0.02)
+    landmarks = normalize(learner.landmarks_)
+    among, kernel = (rbf_kernel(X, landmarks, learner.gamma_) for X in (landmarks, vectors))
+    X = (kernel - kernel.mean(axis=0)) @ np.linalg.inv(sqrtm(among + 0.01 * np.eye(len(among))))
+    ridge = Ridge(0.05, fit_intercept=False).fit(X[seen], rows.Y[seen] - rates, rows.weights[seen])
+    np.testing.assert_allclose(views[0, ~seen], ridge.predict(X[~seen]) + rates, atol=5e-3)
 
 
-def test_a_model_that_may_keep_no_rows_keeps_no_vectors_of_them():
-    vectors = normalize(np.random.default_rng(0).normal(size=(200, 8))).astype(np.float32)
-    rows = replace(rows_of(vectors[:, :3] > 0, vectors), keep_rows=False)
-    learner = VectorModels(np.zeros((3, 8)))
-    learner.cross_fit(rows, 0, 1)
-    learner.finish(rows, np.array([[1] * 3, [0] * 3, [0] * 3]), 0, 1)
-    assert all(len(array) < 10 for array in vars(learner).values() if np.ndim(array))
-    assert ((learner.scores(Inputs(None, None, [], vectors)) > 0.5) == rows.Y).mean() > 0.9
+def test_no_training_row_s_vector_is_kept():
+    vectors = normalize(np.random.default_rng(0).normal(size=(60, 64))).astype(np.float32)
+    vectors = vectors.repeat(3, axis=0)
+    learner = VectorModels(np.zeros((3, 64)))
+    learner.cross_fit(rows_of(vectors[:, :3] > 0, vectors), 0, 1)
+    assert (normalize(learner.landmarks_) @ vectors.T).max() < 0.85
 
 
 def test_work_and_the_cache_are_bounded_however_much_text_there_is():

@@ -24,6 +24,7 @@ from kinlearn.features.training import Training, draw_seed, prepare
 from kinlearn.multilabel.affinity import network_affinity, score_affinity
 from kinlearn.multilabel.architecture import Architecture
 from kinlearn.multilabel.explain import Explains, label_terms
+from kinlearn.multilabel.given_tree import structure_for
 from kinlearn.multilabel.learners.effort import EFFORTS
 from kinlearn.multilabel.learners.linear import LinearModels
 from kinlearn.multilabel.learners.protocol import Inputs, Learner
@@ -194,7 +195,8 @@ class BranchedClassifier(Explains, SimilarRows):
         self.columns_, self.labels_ = source.columns, source.labels
         stacked = self.base is not None
         shape = Architecture(
-            *(self.structure, self.gamma, self.branching, self.hidden_sizes, self.max_parameters),
+            structure_for(self.structure, self.hidden_sizes, self.labels_),
+            *(self.gamma, self.branching, self.hidden_sizes, self.max_parameters),
             *(stacked, self.classes_),
         )
         self.support_, self.n_rows_ = source.Y.sum(axis=0), len(source.Y)

@@ -23,6 +23,9 @@ _WORD = re.compile(
     rf"[{_HAN}]{{1,4}}|[{_HIRAGANA}]+|[{_KATAKANA}]+|[\u0e00-\u0eff]{{1,6}}"
     rf"|{_LETTERS}(?:['’]{_LETTERS})*|\S"
 )
+# To name a label in Japanese, a term must stand alone: no cut compounds, verb stems or endings.
+_JAPANESE_TERM = re.compile(rf"[{_HAN}{_KATAKANA}]{{2,24}}|{_LETTERS}")
+_KANA = re.compile(f"[{_HIRAGANA}]")
 _BLANK = " \ue000 "  # an unknown word, so that its neighbours do not become a phrase
 _MOST_WORDS = 300
 _MOST_CHARACTERS = 3_000_000  # over all the altered copies of one text
@@ -170,7 +173,7 @@ def label_terms(
     start = len(table_order)
     rows = np.unique(np.concatenate([np.flatnonzero(has)[:40] for has in Y.T]))[:5000]
     for vectorizer, cells in zip(columns.vectorizers_, texts, strict=True):
-        counts = Counter(w for row in rows for w in set(_WORD.findall(cells[row][:400].lower())))
+        counts = Counter(w for row in rows for w in _whole_words(cells[row][:400].lower()))
         words = sorted(word for word, count in counts.items() if count > 1 and word.isalpha())
         stop = start + len(vectorizer.weights_)
         names += words
@@ -183,6 +186,10 @@ def label_terms(
         best = pd.Series(own.data, own.indices).nlargest(top)
         found.append([names[place] for place in best.index[best > 0]])
     return found
+
+
+def _whole_words(text: str) -> set[str]:
+    return set((_JAPANESE_TERM if _KANA.search(text) else _WORD).findall(text))
 
 
 def _telling_words(text: str, vectorizer: TextVectorizer) -> dict[str, list[tuple[int, int]]]:

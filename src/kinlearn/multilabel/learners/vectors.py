@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy import linalg
 from sklearn.preprocessing import normalize
 
@@ -14,10 +15,12 @@ from kinlearn.features.encoder.sentences import as_integers
 from kinlearn.multilabel.learners.protocol import Inputs
 from kinlearn.multilabel.rows import TrainingRows
 
-_MOST_LANDMARKS = 10_000  # the cost of a fit grows with the cube of this
-_MOST_COEFFICIENTS = 2_000_000  # landmarks x labels, which the model file holds
+_MOST_ROWS = 12_000  # for the kernel view
+_LANDMARKS = (300, 4000)  # two a row, within these bounds
+_MOST_COEFFICIENTS = 1_000_000  # landmarks x labels, which the model file holds
+_FEWEST_IN_CLUSTER = 3
 _SHARPNESS = 1.5  # the kernel is exp(-sharpness * d^2 / mean d^2)
-_RIDGE = 0.1
+_RIDGE = 0.05
 _LEAST_SIGNAL = 3.0  # standard errors by which held-out scores must follow the labels
 
 
@@ -32,13 +35,11 @@ class VectorModels(Stateful):
     Attributes
     ----------
     landmarks_ : int8 ndarray of shape (n_landmarks, width)
-        The directions of training rows' vectors.
-    gamma_ : float
-        0 stands for a linear kernel, which needs no landmarks once it is fitted.
+        Made-up vectors near the training rows. A real one would give away what its text says.
     """
 
     _tag = "vector-models"
-    _saved = ("landmarks_", "gamma_", "coefficients_", "mix_", "weights_", "intercepts_")
+    _saved = ("landmarks_", "gamma_", "coefficients_", "weights_", "intercepts_")
 
     def __init__(self, names: np.ndarray) -> None:
         self.names = names
@@ -47,67 +48,52 @@ class VectorModels(Stateful):
         """Return views x rows x labels scores: zeros, if the vectors say nothing."""
         vectors, Y, n_labels = examples.vectors, examples.Y, len(self.names)
         assert vectors is not None
-        most = min(_MOST_LANDMARKS, _MOST_COEFFICIENTS // n_labels)
-        chosen = sample_rows(Y, most, np.random.default_rng(seed))
-        named = self.names.any(axis=1)
-        self.landmarks_ = as_integers(np.vstack([vectors[chosen], self.names[named]]))[0]
+        rng, named = np.random.default_rng(seed), self.names.any(axis=1)
+        chosen, centre = sample_rows(Y, _MOST_ROWS, rng), vectors.mean(axis=0)
+        count = min(np.clip(2 * len(chosen), *_LANDMARKS), _MOST_COEFFICIENTS // n_labels + 1)
+        landmarks = np.vstack([_made_up_vectors(vectors[chosen], count, rng), self.names[named]])
+        self.landmarks_ = as_integers(landmarks)[0]
         self.gamma_ = float(_SHARPNESS / max(2 * vectors.var(axis=0).sum(), 1e-3))
-        if examples.keep_rows is False:
-            self.gamma_ = 0.0
-        gram = self._kernel(self._directions)
-        truth = np.vstack([Y[chosen], np.eye(n_labels, dtype=bool)[named]])
-        centre = vectors.mean(axis=0)
-
-        def fit(fold: int | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            weights = examples.outside(fold)
-            means = label_means(vectors, Y, weights, self.names)
-            return *_ridge(gram, truth, np.r_[weights[chosen], np.ones(named.sum())]), means
-
+        ridge = _Ridge(
+            self._kernel(self._directions),
+            self._kernel(np.vstack([vectors[chosen], self.names[named]])),
+            np.vstack([Y[chosen], np.eye(n_labels, dtype=bool)[named]]),
+            np.r_[examples.weights[chosen], np.ones(named.sum(), dtype=np.float32)],
+        )
         views = np.empty((3, *Y.shape), dtype=np.float32)
         views[2] = (vectors - centre) @ self.names.T
         for fold in track(range(examples.n_folds), "Models of meaning"):
-            coefficients, rates, means = fit(fold)
+            coefficients, levels = ridge.without(np.flatnonzero(examples.folds[chosen] == fold))
+            means = label_means(vectors, Y, examples.outside(fold), self.names)
             held = np.flatnonzero(examples.folds == fold)
             for rows in (held[part] for part in row_chunks(len(held), 1024)):
-                views[0, rows] = self._kernel(vectors[rows]) @ coefficients + rates
+                views[0, rows] = self._kernel(vectors[rows]) @ coefficients + levels
                 views[1, rows] = (vectors[rows] - centre) @ means.T
-        self._whole = *fit(None), centre
+        self.coefficients_, self.intercepts_ = ridge.without(chosen[:0])
         return views * follows_labels(views[1], Y, _LEAST_SIGNAL)
 
     def finish(
         self, examples: TrainingRows, mix: np.ndarray, seed: int, n_jobs: int | None
     ) -> None:
         """Merge the views with the views x labels weights `mix`."""
-        coefficients, rates, means, centre = vars(self).pop("_whole")
-        weights = means.T * mix[1] + self.names.T * mix[2]
-        self.intercepts_ = (rates * mix[0] - centre @ weights).astype(np.float32)
-        if not self.gamma_:
-            weights += self._directions.T @ coefficients * mix[0]
-            self.landmarks_, coefficients = self.landmarks_[:0].copy(), coefficients[:0]
-            del self._directions
-        self.coefficients_, self.mix_ = coefficients.astype(np.float16), mix[0]
-        self.weights_ = weights.astype(np.float32)
+        assert examples.vectors is not None
+        means = label_means(examples.vectors, examples.Y, examples.weights, self.names)
+        self.weights_ = (means.T * mix[1] + self.names.T * mix[2]).astype(np.float32)
+        self.coefficients_ *= mix[0]
+        self.intercepts_ = self.intercepts_ * mix[0] - examples.vectors.mean(axis=0) @ self.weights_
 
     def scores(self, inputs: Inputs) -> np.ndarray:
         """Return rows x labels scores."""
         assert inputs.vectors is not None
         linear = inputs.vectors @ self.weights_ + self.intercepts_
-        if not self.gamma_:
-            return linear
-        return self._kernel(inputs.vectors) @ self._mixed_coefficients + linear
+        return self._kernel(inputs.vectors) @ self.coefficients_ + linear
 
     @cached_property
     def _directions(self) -> np.ndarray:
         return normalize(self.landmarks_.astype(np.float32))
 
-    @cached_property
-    def _mixed_coefficients(self) -> np.ndarray:
-        return self.coefficients_ * self.mix_.astype(np.float32)
-
     def _kernel(self, vectors: np.ndarray) -> np.ndarray:
         values = vectors @ self._directions.T
-        if not self.gamma_:
-            return values
         values -= 1  # between vectors of length 1, d^2 is 2 - 2 cosine
         values *= 2 * self.gamma_
         return np.exp(values, out=values)
@@ -128,14 +114,44 @@ def follows_labels(scores: np.ndarray, Y: np.ndarray, errors: float) -> bool:
     return bool(products.sum() > errors * np.linalg.norm(products - products.mean()))
 
 
-def _ridge(gram: np.ndarray, Y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the landmarks' coefficients and the labels' rates; a weight of 0 leaves a row out."""
-    seen = np.flatnonzero(weights)
-    rates = (weights @ Y / max(weights.sum(), 1e-9)).astype(np.float32)
-    system = gram[np.ix_(seen, seen)]
-    # Single precision needs the floor, where rows repeat and weigh much.
-    system[np.diag_indices(len(seen))] += (_RIDGE / weights[seen]).clip(0.02, 1e6)
-    factor = linalg.cho_factor(system.T, overwrite_a=True, check_finite=False)
-    coefficients = np.zeros(Y.shape, dtype=np.float32)
-    coefficients[seen] = linalg.cho_solve(factor, Y[seen] - rates, check_finite=False)
-    return coefficients, rates
+def _made_up_vectors(vectors: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw from a mixture of Gaussians that share a covariance, each the mean of several rows."""
+    distinct = np.unique(vectors, axis=0)
+    centres = distinct[rng.permutation(len(distinct))[: len(distinct) // 4 + 1]]
+    for _ in range(4):  # k-means that drops small clusters; the rows outnumber them, so one stays
+        nearest = (distinct @ normalize(centres).T).argmax(axis=1)
+        members = pd.DataFrame(distinct).groupby(nearest)
+        sizes = members.size().to_numpy()
+        centres = members.mean().to_numpy()[sizes >= min(_FEWEST_IN_CLUSTER, sizes.max())]
+    own = centres[(distinct @ normalize(centres).T).argmax(axis=1)]
+    spread = (distinct - own).T.astype(np.float64) @ (distinct - own) / len(distinct)
+    root = linalg.cholesky(spread + 1e-6 * np.eye(len(spread)))
+    noise = rng.standard_normal((count, len(root))) @ root
+    return normalize(own[rng.integers(len(own), size=count)] + noise)
+
+
+class _Ridge:
+    """Ridge regression on a kernel's Nyström features, which can leave rows out cheaply."""
+
+    def __init__(
+        self, among: np.ndarray, kernel: np.ndarray, Y: np.ndarray, weights: np.ndarray
+    ) -> None:
+        """`among` is the kernel of the landmarks, and `kernel` is rows x landmarks."""
+        # Single precision needs this much on the diagonals.
+        self.root = linalg.cholesky(among + 0.01 * np.eye(len(among), dtype=np.float32), lower=True)
+        self.centre, self.Y, self.weights = kernel.mean(axis=0), Y, weights
+        self.features = linalg.solve_triangular(self.root, (kernel - self.centre).T, lower=True).T
+        self.features *= np.sqrt(weights)[:, None]
+        self.gram = self.features.T @ self.features
+        self.gram[np.diag_indices(len(among))] += max(_RIDGE, 2e-6 * self.gram.trace())
+
+    def without(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the landmarks' coefficients and the intercepts of a fit to all other rows."""
+        weights, left_out = self.weights.copy(), self.features[rows]
+        weights[rows] = 0
+        rates = weights @ self.Y / max(weights.sum(), 1e-9)
+        moments = self.features.T @ ((self.Y - rates) * np.sqrt(weights)[:, None])
+        factor = linalg.cho_factor(self.gram - left_out.T @ left_out, overwrite_a=True)
+        solved = linalg.cho_solve(factor, moments)
+        coefficients = linalg.solve_triangular(self.root, solved, lower=True, trans="T")
+        return np.ascontiguousarray(coefficients), rates - self.centre @ coefficients
