@@ -4,14 +4,22 @@ theme:
   font: false
 nav:
   - Home: index.md
+  - From first labels to a service: loop-tutorial.md
+  - How far to trust it: trust.md
   - Labels:
       - Tutorial: multilabel-tutorial.md
       - Method: multilabel-methods.md
       - Benchmarks: multilabel-benchmarks.md
+      - The pretrained encoder: encoder.md
+      - Tables: tables.md
+      - Your own taxonomy: taxonomies.md
+      - Thousands of labels: many-labels.md
+      - The published method: published.md
   - Distances:
       - Tutorial: metric-tutorial.md
       - Method: metric-methods.md
       - Benchmarks: metric-benchmarks.md
+      - Similar rows: similar-rows.md
       - From metric-learn: from-metric-learn.md
   - Reference:
       - Commands: commands.md

@@ -2,6 +2,8 @@ import io
 
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
@@ -76,3 +78,38 @@ def test_numpy_arrays(read, refusal):
     assert data.X.toarray().tolist() == X.tolist()
     assert "3 rows" in refusal(saved(np.savez, X=X, y=np.zeros(2)), "data.npz")
     assert "numbers or strings" in refusal(saved(np.save, np.array([{}], object)), "data.npy")
+
+
+names = st.text("ab '\"\\,{}%?\t\né", min_size=1, max_size=6).filter(
+    lambda text: text == text.strip()
+)
+
+
+def quoted(text):
+    """As Weka's `Utils.quote` writes a string."""
+    escapes = {"\\": "\\\\", "'": "\\'", '"': '\\"', "%": "\\%", "\t": "\\t", "\n": "\\n"}
+    return f"'{text.translate(str.maketrans(escapes))}'"
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck))
+@given(
+    classes=st.lists(names, min_size=2, max_size=3, unique=True),
+    rows=st.lists(st.tuples(st.integers(-9, 9), names, st.integers(0, 1)), min_size=1, max_size=5),
+    is_sparse=st.booleans(),
+    gap=st.sampled_from([",", " , ", "\t"]),
+    tail=st.sampled_from(["", " % it's a comment", ", {2.5}"]),
+)
+def test_whatever_weka_writes_reads_back(read, classes, rows, is_sparse, gap, tail):
+    lines = ["@RELATION r", "@attribute size real", "@attribute text string"]
+    lines += [
+        f"@attribute {quoted('the class')} {{{gap.join(map(quoted, classes))}}} % note",
+        "@data",
+    ]
+    for size, text, kind in rows:
+        cells = [str(size), quoted(text), quoted(classes[kind])]
+        given = (f"{n} {cell}" for n, cell in enumerate(cells) if (size, 1, kind)[n])
+        lines.append((f"{{{gap.join(given)}}}" if is_sparse else gap.join(cells)) + tail)
+    data = read("\n".join(lines), "d.arff", text="text", number="size")
+    assert data.X.to_numpy().tolist() == [[size, text] for size, text, _ in rows]
+    assert data.y.tolist() == [classes[kind] for *_, kind in rows]
+    assert (data.weights is not None) == ("2.5" in tail)

@@ -40,6 +40,7 @@ class Reading(Stateful):
     row_names: list[Any] | None = None  # of the training rows, if not 1, 2, 3, ...
     conventions: dict[str, str] = field(default_factory=dict)  # decimal marks and date orders
     percent_points: list[str] = field(default_factory=list)  # columns in which 12% is 12
+    file: str | None = None  # its name, without the folder
 
 
 @dataclass

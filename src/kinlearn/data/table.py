@@ -58,6 +58,7 @@ class Table:
     unit: str = "row"
     notation: str = "plain"
     named: bool = True
+    sources: np.ndarray | None = None  # each row's `origin` and `unit`, if files were joined
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -76,8 +77,14 @@ class Table:
 
     def error(self, cause: str, row: Any = None) -> InputError:
         """Return the error for a fault in this table, or in the row at this position."""
-        place = None if row is None else f"{self.unit} {self.lines[row]}"
-        return located_error(cause, self.origin, place)
+        joined = row is not None and self.sources is not None
+        return located_error(
+            cause, None if joined else self.origin, None if row is None else self.where(row)
+        )
+
+    def where(self, row: Any) -> str:
+        """Return where a row starts, as in "line 7"; among several files, "b.csv, line 7"."""
+        return f"{self.unit if self.sources is None else self.sources[row]} {self.lines[row]}"
 
     def column(self, name: str) -> pa.Array:
         """Return one column; one that only other chunks of the file have is empty."""
@@ -157,6 +164,7 @@ class Table:
             lines=self.lines[rows],
             matrix=None if self.matrix is None else self.matrix[rows],
             weights=None if self.weights is None else self.weights[rows],
+            sources=None if self.sources is None else self.sources[rows],
         )
 
     @cached_property

@@ -20,7 +20,7 @@ from kinlearn.data.separators import NO_SEPARATOR, choose_separator, is_plural, 
 from kinlearn.data.table import LABEL_NAMES, Table, name_key
 from kinlearn.data.taxonomy import is_hierarchy
 
-MAX_LABELS = 20_000
+MAX_LABELS = 200_000
 BLANKS = ("skip", "none")
 
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|合計|総計|計", re.IGNORECASE)
@@ -225,7 +225,7 @@ def _share_names(names: list[set[str]]) -> bool:
 
 def _leave_out(table: Table, target: Target, rows: np.ndarray, why: str) -> None:
     if (rows := rows & target.kept).any():
-        first = f"{table.unit} {table.lines[rows.argmax()]}"
+        first = table.where(rows.argmax())
         target.notes.append(f"Left out rows {why}: {rows.sum():,}, first on {first}.")
         target.kept &= ~rows
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from kinlearn.core.errors import InputError
+from kinlearn.core.shortlists import same_rows
 from kinlearn.core.state import Stateful
 from kinlearn.data.labels import commonest_answer
 
@@ -43,9 +44,9 @@ class PrecisionRecord(Stateful):
     ) -> Self:
         """Learn from held-out rows, whose `weights` add up to the number of independent ones."""
         self.majority_, self.floor_ = None, 0.0
-        if len(true) and (share := (true == commonest_answer(true)).all(axis=1).mean()) > 0.5:
+        if true.shape[0] and (share := same_rows(true, commonest_answer(true)).mean()) > 0.5:
             self.majority_, self.floor_ = commonest_answer(true), float(1 + share) / 2
-        right, strata = (true == chosen).all(axis=1), self._strata(chosen)
+        right, strata = same_rows(true, chosen), self._strata(chosen)
         self.ladders_ = [
             _ladder(sureness[rows], right[rows], weights[rows])
             for rows in (strata == number for number in range(1 + (self.majority_ is not None)))
@@ -73,8 +74,8 @@ class PrecisionRecord(Stateful):
 
     def _strata(self, chosen: np.ndarray) -> np.ndarray:
         if self.majority_ is None:
-            return np.zeros(len(chosen), dtype=int)
-        return (chosen == self.majority_).all(axis=1).astype(int)
+            return np.zeros(chosen.shape[0], dtype=int)
+        return same_rows(chosen, self.majority_).astype(int)
 
 
 def lowest_cutoff(

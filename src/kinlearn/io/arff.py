@@ -16,7 +16,7 @@ from kinlearn.io.chunks import batches
 from kinlearn.io.source import Source
 
 _TOKEN = re.compile(
-    r"""'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)"|(%.*)|([{}]|[^\s,{}%'"]++)|(['"])"""
+    r"""'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)"|(%.*)|([{}]|[^\s,{}%'"][^\s,{}%]*+)|(['"])"""
 )
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _OPEN, _CLOSE, _MISSING = object(), object(), None

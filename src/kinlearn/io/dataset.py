@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -44,8 +45,6 @@ class Dataset:
         The cells of the `id` and `group` columns.
     times, weights : ndarray, or None
         The values of the `time` column, and the weights that an ARFF file gives its rows.
-    lines : ndarray
-        The line, or the row of the sheet, at which each row starts.
     reading : Reading
         The label columns, their separator, the columns that were not used, and how numbers and
         dates are written.
@@ -66,7 +65,7 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     times: np.ndarray | None = None
     weights: np.ndarray | None = None
-    lines: np.ndarray | None = None
+    places: Table | None = None  # the rows without their cells
     name: str = "the data"
     chosen: list[str] = field(default_factory=list)  # the columns whose kind the caller gave
 
@@ -74,6 +73,15 @@ class Dataset:
     def text_columns(self) -> list[str]:
         """The columns of free text, as the estimators' `text_columns` takes them."""
         return [name for name, kind in self.kinds.items() if kind == "text"]
+
+    @property
+    def lines(self) -> np.ndarray:
+        """The line, or the row of the sheet, at which each row starts."""
+        return self.rows if self.places is None else self.places.lines
+
+    def where(self, position: int) -> str:
+        """Return where a row is, as in "line 7" or, among several files, "b.csv, line 7"."""
+        return f"row {self.rows[position]}" if self.places is None else self.places.where(position)
 
     def typed_rows(self) -> Rows:
         """Return `X` under a schema that remembers how the file was read."""
@@ -166,10 +174,10 @@ def read_dataset(
     rows = _screen(rows, data, [name for name in rows.schema.names if name not in kinds], table)
     if not rows.schema.names:
         raise table.error(" ".join(["no column is left to learn from.", *data.notes]))
-    data.X, data.chosen, data.lines, data.weights = (
+    data.X, data.chosen, data.places, data.weights = (
         rows.to_frame(),
         list(kinds),
-        table.lines,
+        replace(table, cells={}, matrix=None),
         table.weights,
     )
     if isinstance(data.X, pd.DataFrame):
@@ -182,6 +190,7 @@ def read_dataset(
         unused=unused + rows.schema.reading.unused,
         first_index=first_index,
         indices=indices,
+        file=" + ".join(Path(name).name for name in data.name.split(" + ")),
     )
     data.ids, data.groups = (
         table.strings(roles[r][0]) if roles[r] else None for r in ("id", "group")
@@ -233,8 +242,12 @@ def _read_files(
             raise InputError("The files do not have the same columns.")
         for table in tables[1:]:  # or its rows would pass for ones without a label
             label_columns(table, columns, f"as {first.origin} has")
-    whole = join_tables(tables)
+    whole = replace(join_tables(tables))
     whole.origin = " + ".join(str(table.origin) for table in tables)
+    if len(tables) > 1:
+        sources = np.array([f"{table.origin}, {table.unit}" for table in tables], dtype=object)
+        whole.sources = sources.repeat(list(map(len, tables)))
+        whole.notation = "typed" if any(t.notation == "typed" for t in tables) else whole.notation
     if not len(whole):
         raise whole.error("no row has a label yet.")
     return whole, read[0][1]

@@ -1,6 +1,7 @@
 """A later file, read by the schema of a trained model."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from os import PathLike
 from typing import NamedTuple
 
@@ -88,7 +89,8 @@ def read_labelled(
     table.index = [*table.index, *columns.used]
     rows, id = _reader(schema, options).read(table), table.find(reading.id or "\0")
     data = Dataset(rows, target.y, {}, numbers, reading, found, table.strings(id) if id else None)
-    data.notes, data.lines, data.name = target.notes, table.lines, str(table.origin)
+    data.notes, data.name = target.notes, str(table.origin)
+    data.places = replace(table, cells={}, matrix=None)
     return data
 
 

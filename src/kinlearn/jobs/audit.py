@@ -39,9 +39,9 @@ def audit(X: Any, y: Any, groups: Any = None, **parameters: Any) -> pd.DataFrame
     """
     texts = not is_frame(X) and not isinstance(X, Rows) and not sparse.issparse(X)
     texts = texts and np.ndim(next(iter(X), "")) == 0
-    model = (TextClassifier if texts else BranchedClassifier)(random_state=0).set_params(
-        **parameters
-    )
+    model = (TextClassifier if texts else BranchedClassifier)(
+        structure="shared", random_state=0
+    ).set_params(**parameters)
     rows, Y = model.fit(X, y, groups=groups).columns_.read(X), model.labels_.encode(y)
     P = model.out_of_fold_
     if P is None:  # a very large table: the model has hardly memorised any one row

@@ -27,7 +27,9 @@ def audit_sheet(data: Dataset, **parameters: Any) -> dict[str, Any]:
     places = found["row"].to_numpy()
     names = np.array(data.ids or data.rows.tolist(), dtype=object)
     columns: dict[str, Any] = {"row": data.rows[places]}
-    columns |= {} if data.lines is None else {"line": data.lines[places]}
+    if data.places is not None and data.places.sources is not None:
+        columns["file"] = [source.rpartition(", ")[0] for source in data.places.sources[places]]
+    columns["line"] = data.lines[places]
     columns |= {"id": names[places].tolist()} if data.ids else {}
     columns |= {name: found[name].tolist() for name in ("given", "suggested")}
     columns["score"] = found["score"].to_numpy().round(DECIMALS)
