@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from kinlearn.metric import neighbors
-from kinlearn.metric.neighbors import NeighborIndex
+from kinlearn.metric.neighbors import NeighborIndex, single_threaded_blas
 
 
 @pytest.mark.parametrize("apart", [0, 1e6], ids=["one cloud", "clouds too far apart for float32"])
@@ -25,3 +26,15 @@ def test_a_query_skips_its_own_group():
     found = NeighborIndex(rows).query(rows, 5, groups=(groups, groups))[1]
     expected = np.where(groups[:, None] == groups, np.inf, cdist(rows, rows))
     np.testing.assert_array_equal(found, expected.argsort(axis=1)[:, :5])
+
+
+def test_overlapping_limits_on_blas_end_with_the_last_of_them():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        first, second, before = single_threaded_blas(), single_threaded_blas(), threads()
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert threads() <= {1}
+        second.__exit__(None, None, None)
+        assert threads() == before

@@ -1,7 +1,10 @@
 """Exact nearest-neighbour search, and the neighbours' vote."""
 
-from contextlib import AbstractContextManager, nullcontext
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +17,9 @@ from kinlearn.core.parallel import core_count, row_chunks, run_parallel
 _QUERIES, _REFERENCES = 128, 2048  # a block of inner products that stays in the cache
 _TASK_PAIRS = 50_000_000  # a smaller search is over before threads have started
 _SLACK = 1 - 2e-5  # shrinks squared lengths by more than single precision can err
+
+_limits: list[Any] = []  # one entry for each caller inside `single_threaded_blas`
+_limits_lock = threading.Lock()
 
 
 class NeighborIndex:
@@ -143,9 +149,19 @@ def _add_votes(
                 shares[row, labels[at]] += weights[row, place]
 
 
-def single_threaded_blas() -> AbstractContextManager[object]:
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
     """Keep matrix products on the calling thread, for work that runs on threads of its own."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+    # The limit is the whole process's. Threads that each restored it could leave it in force.
+    with _limits_lock:
+        _limits.append(_limits[0] if _limits else _thread_pools().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _limits_lock:
+            limit = _limits.pop()
+            if not _limits:
+                limit.restore_original_limits()
 
 
 @cache
