@@ -24,8 +24,9 @@ def simulate(rng, n_rows, n_labels, exclusive, flattery=1.0):
 def test_a_rungs_bound_is_clopper_and_pearsons():
     sureness, right = np.linspace(0.5, 1, 60), np.arange(60) % 7 > 0
     cuts, bounds = precision._ladder(sureness, right, np.ones(60))
-    test = binomtest(int(right[sureness >= cuts[5]].sum()), 55, alternative="greater")
-    assert bounds[5] == pytest.approx(test.proportion_ci(1 - precision.RISK).low)
+    test = binomtest(int(right.sum()), 60 + precision.FLATTERY, alternative="greater")
+    assert cuts[0] == 0.5
+    assert bounds[0] == pytest.approx(test.proportion_ci(1 - precision.RISK).low)
 
 
 @pytest.mark.parametrize("exclusive", [True, False])
@@ -42,6 +43,16 @@ def test_the_promise_is_kept_even_by_overconfident_probabilities(exclusive, flat
         short += kept.any() and (chosen == new_Y).all(axis=1)[kept].mean() < 0.89
         shares.append(kept.mean())
     assert short <= 4 and np.mean(shares) > 0.1
+
+
+@pytest.mark.parametrize("target", [0.8, 0.95, 0.99])
+def test_the_stated_number_of_rows_is_just_enough(target):
+    needed = int(precision.rows_to_promise(target))
+    cutoffs = [
+        precision.lowest_cutoff(np.ones(n), np.ones(n, bool), np.ones(n), target)
+        for n in (needed - 1, needed)
+    ]
+    assert cutoffs == [np.inf, 1]
 
 
 def test_copies_are_one_piece_of_evidence():

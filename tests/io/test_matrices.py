@@ -110,6 +110,6 @@ def test_whatever_weka_writes_reads_back(read, classes, rows, is_sparse, gap, ta
         given = (f"{n} {cell}" for n, cell in enumerate(cells) if (size, 1, kind)[n])
         lines.append((f"{{{gap.join(given)}}}" if is_sparse else gap.join(cells)) + tail)
     data = read("\n".join(lines), "d.arff", text="text", number="size")
-    assert data.X.to_numpy().tolist() == [[size, text] for size, text, _ in rows]
+    assert data.X[["size", "text"]].to_numpy().tolist() == [[size, text] for size, text, _ in rows]
     assert data.y.tolist() == [classes[kind] for *_, kind in rows]
     assert (data.weights is not None) == ("2.5" in tail)

@@ -3,14 +3,16 @@
 from typing import Self
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, nbdtrik
 
 from kinlearn.core.errors import InputError
 from kinlearn.core.shortlists import same_rows
 from kinlearn.core.state import Stateful
 from kinlearn.data.labels import commonest_answer
 
-RISK = 0.1  # the chance that a bound at one cut-off is too high
+RISK = 0.2  # of one bound, before the two allowances below
+FLATTERY = 2  # mistakes; about so many are hidden by tuning the mix and the rules on these rows
+_OVERRUN = 2  # a bound must hold this many square roots of the rows further down too
 _RUNGS = 200
 _OWN_DOUBT = 5  # an answered row is at most this many times as doubtful as the target allows
 
@@ -87,7 +89,9 @@ def lowest_cutoff(
 
 def rows_to_promise(min_precision: float) -> float:
     """Return how many answers in a row must be right to promise a precision."""
-    return float(np.ceil(np.log(RISK) / np.log(min_precision))) if min_precision < 1 else np.inf
+    if min_precision >= 1:
+        return np.inf
+    return float(np.ceil(nbdtrik(1 - RISK, FLATTERY + 1, 1 - min_precision) + 1))
 
 
 def _cutoff(ladder: np.ndarray, target: float) -> float:
@@ -96,11 +100,17 @@ def _cutoff(ladder: np.ndarray, target: float) -> float:
 
 
 def _ladder(sureness: np.ndarray, right: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return cut-offs, and the Clopper-Pearson bound for the rows at or above each."""
+    """Return cut-offs, and a Clopper-Pearson bound for the rows at or above each.
+
+    The lowest cut-off that passes tends to end a lucky run, which the overrun guards against.
+    """
     order = np.argsort(sureness)
     cuts = np.unique(sureness[order][:: 1 + len(order) // _RUNGS])
-    starts = np.searchsorted(sureness[order], cuts)
-    hits, misses = (
-        (weights * kind)[order][::-1].cumsum()[::-1][starts] for kind in (right, ~right)
-    )
-    return np.stack([cuts, betaincinv(hits + 1e-9, misses + 1, RISK)])
+    reached = len(order) - np.searchsorted(sureness[order], cuts)
+    further = (reached + _OVERRUN * np.sqrt(reached)).astype(int).clip(max=len(order))
+    hits, misses = (np.r_[0, (weights * kind)[order][::-1].cumsum()] for kind in (right, ~right))
+    return np.stack([cuts, np.minimum(*(_bound(hits[n], misses[n]) for n in (reached, further)))])
+
+
+def _bound(hits: np.ndarray, misses: np.ndarray) -> np.ndarray:
+    return betaincinv(hits + 1e-9, misses + FLATTERY + 1, RISK)
