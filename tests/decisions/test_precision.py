@@ -12,7 +12,7 @@ from kinlearn.io.demo_data import generate_corpus
 
 def simulate(rng, n_rows, n_labels, exclusive, flattery=1.0):
     """Labels drawn from their probabilities, and those made `flattery` times as sure."""
-    logits = rng.normal(size=(n_rows, n_labels)) * 5
+    logits = rng.normal(size=(n_rows, n_labels)) * 8
     if exclusive:
         winners = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
         P = np.exp(flattery * logits)

@@ -10,7 +10,7 @@ from kinlearn.core.shortlists import same_rows
 from kinlearn.core.state import Stateful
 from kinlearn.data.labels import commonest_answer
 
-RISK = 0.2  # of one bound, before the two allowances below
+RISK = 0.25  # of one bound, before the two allowances below
 FLATTERY = 2  # mistakes; about so many are hidden by tuning the mix and the rules on these rows
 _OVERRUN = 2  # a bound must hold this many square roots of the rows further down too
 _RUNGS = 200
