@@ -1,3 +1,7 @@
+import json
+from itertools import permutations
+
+import numpy as np
 import pytest
 
 from kinlearn.data import target
@@ -24,6 +28,61 @@ def table(cells, name="labels"):
 )
 def test_every_way_to_write_several_labels(read, spell, name):
     assert read(table(map(spell, LISTS), name)).y == LISTS
+
+
+NAMES = ["billing", "log in", "crash", "privacy"]
+COMBINED = [[*row] for size in (1, 2, 3) for row in permutations(NAMES, size)]
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        *(separator.join for separator in ("#", "/", " + ", "\n", "||", ";#", " and ", "_")),
+        lambda row: "".join(map("<{}>".format, row)),
+        lambda row: f"[{', '.join(row)}]",
+        lambda row: f"c({json.dumps(row)[1:-1]})" if row[1:] else row[0],
+        lambda row: repr(list(np.array(row))),
+        lambda row: json.dumps({"choices": row}) if row[1:] else row[0],
+        lambda row: json.dumps([[0, 5, name] for name in row]),
+    ],
+)
+def test_any_separator_or_structure_splits_combinations_of_few_names(read, spell):
+    assert read(table(map(spell, COMBINED), "class")).y == COMBINED
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ["very good", "good", "neutral", "bad", "very bad"],
+        ["A", "A+", "A-", "B", "B+"],
+        ["18-24", "25-34", "45+"],
+        ["B-PER", "I-PER", "B-LOC", "I-LOC", "O"],
+        ["(0, 10]", "[10, 20]"],
+        ["card_lost", "card_stolen", "pin_lost", "pin_stolen", "card"],
+    ],
+)
+def test_classes_that_only_share_words_stay_whole(read, classes):
+    assert read(table(classes * 5, "class")).y.tolist() == classes * 5
+
+
+def test_a_choice_with_a_comma_stays_one_among_choices_joined_by_commas(read):
+    rows = [[name.replace("crash", "slow, on the whole") for name in row] for row in COMBINED]
+    assert read(table(map(", ".join, rows), "class")).y == rows
+
+
+def test_a_surveys_second_header_is_no_row(read):
+    rows = "".join(
+        f"{n * 7},some words {n},{'a' * (n % 2)},{'b' * (n % 3 > 0)}\n" for n in range(12)
+    )
+    data = read(
+        f"Respondent,Comment,Areas,\n,Open-Ended,a,b\n{rows}", label=["Areas", "Unnamed: 3"]
+    )
+    assert len(data.y) == 12 and data.y[1] == ["a", "b"]
+
+
+def test_scores_are_no_labels(refusal):
+    row = '{"text": "x", "cats": {"a": 0.9, "b": 0.1}}\n'
+    assert "is not 0, 1, yes or no" in refusal(row * 2, "d.jsonl", label="cats")
 
 
 def test_names_keep_their_commas(read):

@@ -119,5 +119,7 @@ def require_values(
     if len(bad := np.flatnonzero(np.isinf(values))):
         cell = spell(table.column(name)[int(bad[0])].as_py()).strip()[:40]
         what = "finite number" if kind == "number" else kind
+        if table.origin and len(bad) == bad[-1] + 1 <= 3 < len(table):
+            advice = "Mend it; if the row is a second header or holds units, delete it."
         raise table.error(f"{cell!r} in column {name!r} is not a {what}. {advice}", bad[0])
     return values

@@ -63,7 +63,8 @@ def looks_like_text(name: str, cells: Sequence[str]) -> bool:
         return bool(values)
     varied = len(set(values)) > np.clip(len(values) / 5, 10, 5000)
     wordy = sum(" " in cell or (len(cell) > 5 and not cell.isascii()) for cell in values)
-    return bool((varied and wordy > len(values) / 2) or sum(map(len, values)) > 60 * len(values))
+    long = sum(map(len, values)) > 60 * len(values) and (len(set(values)) > 1 or len(values) < 20)
+    return bool((varied and wordy > len(values) / 2) or long)
 
 
 def _has_codes(column: pa.Array) -> bool:

@@ -24,9 +24,18 @@ def is_indicator(cells: Collection[str]) -> bool:
 
 
 def parse(cell: str) -> Any:
-    """Return a cell's list or object as JSON, Python, NumPy or PostgreSQL prints it, or None."""
+    """Return a cell's list or object as JSON, Python, NumPy, R or SQL prints it, or None."""
     if wrapped := re.fullmatch(r"(?:array|set|list)\((\[.*\])(?:,\s*dtype=.*)?\)", cell, re.DOTALL):
         cell = wrapped[1]
+    if re.fullmatch(r"(<[^<>]+>){2,}", cell):  # as Stack Exchange writes tags
+        return cell[1:-1].split("><")
+    cell = (
+        f"[{cell[2:-1]}]"
+        if re.fullmatch(r'c\(".*"\)', cell)
+        else "[]"
+        if cell == "character(0)"
+        else cell
+    )
     if cell[:1] + cell[-1:] not in ("[]", "()", "{}"):
         return None
     cell = re.sub(r"np\.\w+\(('[^']*'|[^()]*)\)", r"\1", cell)

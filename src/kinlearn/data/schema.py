@@ -375,7 +375,7 @@ def _common_values(cells: list[str]) -> list[str]:
 
 def _category_key(value: str) -> str:
     number = re.fullmatch(r"0*(\d+)(\.0+)?", value)  # a spreadsheet saves 007 as 7
-    return number[1] if number else name_key(value)
+    return number[1] if number else name_key(value).rstrip(".")
 
 
 def _sparse_column(matrix: sparse.csc_array, place: int) -> pd.arrays.SparseArray:

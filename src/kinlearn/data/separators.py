@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ COMMAS = "、,，"
 
 _MOST_CANDIDATES = 8
 _RARE_SHARE = 0.05
+_FEWEST_TO_GLUE = 3  # different cells
 
 
 class Choice(NamedTuple):
@@ -30,6 +32,29 @@ def split(cell: str, separator: str | None) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
+def split_all(
+    cells: Collection[str], separator: str | None, known: Collection[str]
+) -> dict[str, list[str]]:
+    """Return each cell's names. A comma stays in a name whose two halves never come apart."""
+    rows = {cell: split(cell, separator) for cell in cells}
+    if separator is None or separator not in tuple(COMMAS):
+        return rows
+    pieces = Counter(chain(*rows.values()))
+    pairs = Counter(pair for row in rows.values() for pair in pairwise(row))
+    glued = {
+        (a, b)
+        for (a, b), count in pairs.items()
+        if pieces[a] == pieces[b] == count >= _FEWEST_TO_GLUE and a not in known
+    }
+    glued |= {pair for name in known for pair in pairwise(split(name, separator))}
+    for cell in (cell for cell, row in rows.items() if not glued.isdisjoint(pairwise(row))):
+        names, *rest = cell.split(separator)
+        for before, piece in zip([names, *rest], rest, strict=False):
+            names += (separator if (before.strip(), piece.strip()) in glued else "\0") + piece
+        rows[cell] = split(names, "\0")
+    return rows
+
+
 def is_plural(header: str) -> bool:
     """Whether a column's name promises several labels a row."""
     return name_key(header).endswith(("labels", "tags", "ies", "topics", "genres"))
@@ -38,14 +63,17 @@ def is_plural(header: str) -> bool:
 def choose_separator(cells: Mapping[str, int], header: str, known: Collection[str]) -> Choice:
     """Decide from how often each cell occurs; `known` are a model's labels, if there is one."""
     runs = Counter(run.strip(" ") or " " for cell in cells for run in re.findall(r"\b\W+\b", cell))
-    others = [run for run, _ in runs.most_common(_MOST_CANDIDATES) if run not in LISTING + COMMAS]
-    for separator in (*LISTING, *COMMAS, *sorted(others, key=str.isspace), " "):
+    found = [
+        run for run, _ in runs.most_common(_MOST_CANDIDATES) if run not in (*LISTING, *COMMAS, " ")
+    ]
+    longer = [run for run in found if run[0] in LISTING + COMMAS]  # such as SharePoint's ;#
+    for separator in dict.fromkeys([*longer, *LISTING, *COMMAS, *found, " and ", "_", " "]):
         rows = {cell: split(cell, separator) for cell in cells if separator in cell}
-        if separator not in LISTING:
+        if separator not in tuple(LISTING):
             rows = {cell: row for cell, row in rows.items() if len(row) > 1}
         if known and rows:
             hits = [part in known for row in rows.values() for part in row]
-            if np.mean(hits) > (0 if separator in LISTING + COMMAS else 0.7):
+            if np.mean(hits) > (0 if separator in (*LISTING, *COMMAS) else 0.7):
                 return Choice(separator)
         elif rows and (verdict := _judge(rows, cells, separator, is_plural(header))) is not None:
             return Choice(separator, verdict)
@@ -68,10 +96,10 @@ def _judge(
     compound = not alone and firsts.isdisjoint(later)
     uniform = len(joined) == len(cells) and len(set(map(len, joined.values()))) == 1
     decimals = all(re.fullmatch(r"-?\d+([.,]\d+)?", cell) for cell in cells)
-    if separator in LISTING:
+    if separator in tuple(LISTING):
         stray = sum(cells[cell] for cell in joined) < _RARE_SHARE * sum(cells.values())
         return bool((recurring > 0.5 and not (compound and not plural)) or (plural and not stray))
-    if separator in COMMAS:
+    if separator in tuple(COMMAS):
         if uniform and (compound or decimals) and not plural:
             return None
         if recurring > (0 if plural else 0.5) and (plural or not (compound or decimals)):

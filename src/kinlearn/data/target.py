@@ -16,7 +16,7 @@ from kinlearn.data import label_cells
 from kinlearn.data.identifiers import is_identifier_name
 from kinlearn.data.kinds import looks_like_text
 from kinlearn.data.numbers import SPREADSHEET_ERROR
-from kinlearn.data.separators import NO_SEPARATOR, choose_separator, is_plural, split
+from kinlearn.data.separators import NO_SEPARATOR, choose_separator, is_plural, split, split_all
 from kinlearn.data.table import LABEL_NAMES, Table, name_key
 from kinlearn.data.taxonomy import is_hierarchy
 
@@ -132,7 +132,9 @@ def read_target(
 
     flags = [label_cells.is_indicator(own) and any(own) for own in cells.values()]
     declared = all(name in table.categories for name in cells)
-    if len(cells) > 1 and (all(flags) if declared else any(flags) and not _is_repeat(columns)):
+    # Columns of scores are faulty indicators, and get that error.
+    flags += [not declared and all(re.fullmatch(r"[01]\.\d+", own[0]) for own in cells.values())]
+    if len(cells) > 1 and (all(flags[:-1]) if declared else any(flags) and not _is_repeat(columns)):
         if blank == "skip":
             _leave_out(table, target, empty, "without a label")
         target.y = _indicators(table, cells, known)[target.kept].reset_index(drop=True)
@@ -289,6 +291,10 @@ def _name_lists(
     ):
         lists = {}  # intervals, as in [0,10] and (10,20]
         target.separator = target.separator or NO_SEPARATOR
+    for opening, closing in ("[]", "<>") if lists else ():  # "[a]" beside "[a, b]" is a list too
+        if any(cell[0] == opening for cell in lists):
+            alone = (c for c in counts if c[:1] + c[-1:] == opening + closing and c not in known)
+            lists = {cell: [cell[1:-1].strip()] for cell in alone} | lists
     if label_cells.is_multi_hot(lists.values()):
         lists = {
             c: [str(n) for n, on in enumerate(row) if on in label_cells.YES]
@@ -307,7 +313,7 @@ def _name_lists(
                 first_row(cell),
             )
     names = {cell: [cell] * bool(cell) for cell in counts} | lists
-    names |= {cell: split(cell, target.separator) for cell in plain}
+    names |= split_all(plain, target.separator, known)
     if all(re.fullmatch(r"-?\d+(\.0)?", name) for row in names.values() for name in row):
         # pandas writes whole numbers as 1.0 once a column has a gap
         names = {cell: [name.removesuffix(".0") for name in row] for cell, row in names.items()}

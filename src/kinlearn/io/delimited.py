@@ -158,7 +158,7 @@ def _without_strays(source: Source, table: Table, header: list[str]) -> Table:
     while width > 1 and not header[width - 1].strip() and source.options.header_line != 0:
         column = table.cells[names[width - 1]]
         filled = np.asarray(pc.not_equal(pc.utf8_trim_whitespace(column), ""))
-        if filled.any() and 2 * filled.sum() <= len(filled):
+        if filled.any() and filled.sum() <= max(1, len(filled) // 20) and len(filled) > 1:
             raise _misfit(source, width, width - 1, table.lines[filled.argmax()])
         if filled.any():
             break

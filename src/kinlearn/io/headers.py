@@ -108,6 +108,13 @@ def _count_subheaders(names: list[str], columns: list[tuple[str, ...]]) -> int:
             for _, cells in typed
         ]
         echo = any(name_key(name) in name_key(cells[row]) for name, cells in typed if len(name) > 2)
-        return all(words) and (len(words) > 1 or echo)
+        # A survey leaves a question's further columns unnamed, and names its choices below.
+        unnamed = [
+            cells[row] for name, cells in zip(names[1:], columns[1:], strict=False) if not name
+        ]
+        blank = typed and not any(cells[row] for _, cells in typed)
+        return bool(
+            (all(words) and (len(words) > 1 or echo)) or (blank and unnamed and all(unnamed))
+        )
 
     return len(list(takewhile(is_subheader, range(_MOST_SUBHEADERS))))
