@@ -42,11 +42,10 @@ def tables(data, names, n_jobs):
 def surnames(n_jobs):
     rows = []
     for n_names, effect in ((0, 0), (100, 0), (1000, 0), (3000, 0), (100, 1.5), (1000, 1.5)):
-        part, name = with_surnames(10_000, n_names, effect), f"surnames-{n_names}-{effect}"
+        part = with_surnames(10_000, n_names, effect)
         model = kl.BranchedClassifier(n_jobs=n_jobs, random_state=0).fit(part.X, part.y)
-        answers = model.predict_proba(part.X_test), peer_probabilities("CatBoost", name, part, 0)
-        rows.append([n_names, effect, *(f"{part.score(P)[0]:.4f}" for P in answers)])
-    print_table("Log loss with a surname", ["names", "effect", "kinlearn", "CatBoost"], rows)
+        rows.append([n_names, effect, f"{part.score(model.predict_proba(part.X_test))[0]:.4f}"])
+    print_table("A column of surnames", ["names", "effect", "log loss"], rows)
 
 
 def main():
