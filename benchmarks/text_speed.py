@@ -48,7 +48,10 @@ def training(fits, arguments, effort="auto", cases=CASES):
         path, seconds, peak_mb = fits(case, effort)
         sizes = f"{peak_mb:,.0f} MB", f"{path.stat().st_size / 1e6:.0f} MB"
         rows.append([case, f"{seconds:.0f} s", *sizes])
-    print_table(f'Training with effort="{effort}"', ["data", "fit", "peak", "model file"], rows)
+        if arguments.scores:
+            rows[-1].append(three(load_case(arguments.data, case, 0).score_rules(kl.load(path))))
+    header = ["data", "fit", "peak", "model file", *["scores"] * arguments.scores]
+    print_table(f'Training with effort="{effort}"', header, rows)
 
 
 def best(fits, arguments):
@@ -98,6 +101,7 @@ if __name__ == "__main__":
     parser = options(__doc__)
     parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
     parser.add_argument("--cases", nargs="+", help="SET, SET:ROWS or SET:SHOTSx")
+    parser.add_argument("--scores", action="store_true", help="also score each fit's test split")
     parser.add_argument("--setfit-steps", type=int, help="project SetFit's time from so many steps")
     parser.add_argument("--fit", nargs=3, metavar=("CASE", "EFFORT", "FILE"), help="fit one model")
     arguments = parser.parse_args()

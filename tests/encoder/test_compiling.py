@@ -6,7 +6,7 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from kinlearn import InputError
+from kinlearn import InputError, TextClassifier
 from kinlearn.features.encoder.graph import Graph
 from kinlearn.features.encoder.pretrained import load_pretrained
 from kinlearn.features.encoder.source import ENGLISH, find_source
@@ -35,15 +35,18 @@ def test_a_folder_is_read_as_sentence_transformers_reads_it(
 
 
 @pytest.mark.parametrize("kind", ["distilbert", "mpnet", "xlm-roberta", "albert"])
-def test_other_architectures_compile(tiny, make_texts, tmp_path, kind):
+def test_other_architectures_compile_and_tune(tiny, make_texts, tmp_path, kind):
     from transformers import AutoConfig, AutoModel, set_seed
 
     set_seed(0)
     sizes = {"hidden_size": 64, "num_attention_heads": 2, "num_hidden_layers": 3, "vocab_size": 99}
     config = AutoConfig.for_model(kind, **sizes, intermediate_size=128, hidden_dim=128)
     AutoModel.from_config(config).save_pretrained(folder := shutil.copytree(tiny, tmp_path / kind))
-    texts = make_texts(10)[0]
-    np.testing.assert_allclose(compiled(folder).vectors(texts), reference(folder, texts), atol=3e-3)
+    texts, labels = make_texts(10)
+    model = TextClassifier(encoder=folder, random_state=0).fit(texts, labels)
+    np.testing.assert_allclose(model.encoder_.vectors(texts), reference(folder, texts), atol=3e-3)
+    assert model.tuned_ is not None
+    assert model.score(texts, labels) == 1
 
 
 def test_the_english_encoder_matches_sentence_transformers_in_any_batch():
