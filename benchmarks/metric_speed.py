@@ -100,7 +100,8 @@ def against_knn(data):
 def whole_process(data, folder):
     path = data / "tabular" / "musk.csv.gz"
     program = Path(sys.executable).with_name("kinlearn")
-    train = partial(measure, program, "train", path, "--ignore", "molecule", "-o", folder / "m.kin")
+    flags = "--method", "auto-metric", "--ignore", "molecule", "-o", folder / "m.kin"
+    train = partial(measure, program, "train", path, *flags)
     first, second = (train(env={"NUMBA_CACHE_DIR": str(folder / "cache")}) for _ in range(2))
     peer = measure(sys.executable, "-c", NCA_SCRIPT, path)
     rows = [
