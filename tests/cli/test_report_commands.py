@@ -1,6 +1,8 @@
 import json
+import re
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 from distributed import LocalCluster
 
@@ -14,8 +16,43 @@ def test_a_report_has_the_scores_that_evaluate_gives(kinlearn, files, tmp_path):
         assert not kinlearn("report", model, data, "-o", tmp_path / "report.html").out
         scores = json.loads(kinlearn("evaluate", model, data, "--json").out)
         page = (tmp_path / "report.html").read_text("utf-8")
-        assert f"<dt>macro-F1</dt><dd>{scores['macro_f1']:.3f}</dd>" in page
-        assert "the 30 rows given" in page
+        assert f"<dt>macro-F1</dt><dd>{scores['macro_f1']:.1%}</dd>" in page
+        assert f"the 30 rows of {data.name}" in page
+
+
+@pytest.mark.parametrize(("name", "place"), [("a.csv", "line 7"), ("a.xlsx", "row 7")])
+def test_a_suspect_is_named_by_its_id_and_its_place_in_the_file(
+    kinlearn, files, tmp_path, name, place
+):
+    table, page = pd.read_csv(files.table_test, dtype=str), tmp_path / "report.html"
+    table.loc[1, "kind"], table.loc[5, "kind"] = None, "small"  # an unlabelled row counts too
+    (table.to_csv if name == "a.csv" else table.to_excel)(tmp_path / name, index=False)
+    kinlearn("report", files.table, tmp_path / name, "-o", page)
+    assert f"<header>id 0005, {place}</header>" in page.read_text("utf-8")
+    assert f"<b>{table['size'][5]}</b>" in page.read_text("utf-8")
+    kinlearn("report", files.table, tmp_path / name, "-o", page, "--no-examples")
+    assert not any(cell in page.read_text("utf-8") for cell in ("id 0005", table["noise"][5]))
+
+
+def test_train_and_its_report_give_one_held_out_figure(kinlearn, files, tmp_path):
+    flags = ("--method", "auto-metric", "-o", tmp_path / "a.kin", "--report", tmp_path / "a.html")
+    table = pd.read_csv(files.table_train, dtype=str)
+    table.loc[:20, "kind"] = "mid"
+    table.to_csv(tmp_path / "noisy.csv", index=False)
+    said = kinlearn("train", tmp_path / "noisy.csv", *TABLE_FLAGS, *flags).err
+    accuracy = float(re.search(r"rows: accuracy ([\d.]+),", said)[1])
+    page = (tmp_path / "a.html").read_text("utf-8")
+    assert f"it is right {accuracy:.1%} of the time" in page and "240 rows of noisy.csv" in page
+
+
+def test_a_distance_from_pairs_is_held_against_plain_distance(kinlearn, files, tmp_path):
+    pairs = [f"{a + 1},{a + step + 1},{step == 3}" for a in range(40) for step in (1, 3)]
+    (tmp_path / "pairs.csv").write_text("\n".join(["first,second,similar", *pairs]))
+    flags = ("--pairs", tmp_path / "pairs.csv", "--ignore", "kind", "--ignore", "id")
+    kinlearn("train", files.table_train, *flags, "-o", model := tmp_path / "a.kin")
+    kinlearn("report", model, files.table_test, "--label", "kind", "-o", tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text("utf-8")
+    assert "40 similar and 40 dissimilar pairs" in page and "among 30 rows" in page
 
 
 def test_the_tree_exports_and_its_json_trains(kinlearn, files, tmp_path):
@@ -27,7 +64,7 @@ def test_the_tree_exports_and_its_json_trains(kinlearn, files, tmp_path):
     flags = ("--tree", tmp_path / "tree.json", "--report", page)
     kinlearn("train", files.news_train, "-o", model, *flags)
     assert kl.load(model).label_tree_ == kl.load(files.news).label_tree_
-    assert "held out while fitting" in page.read_text("utf-8")
+    assert "held out from training" in page.read_text("utf-8")
 
 
 @pytest.mark.parametrize("header", ["", "label,category\n"])

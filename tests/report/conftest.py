@@ -1,3 +1,10 @@
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,7 +20,13 @@ ODD_NAMES = {
     "rice": "経済・金融",
     "oil": "$5 to $\\10",
     "gas": '_a "b" &amp; c',
+    "solar": "top_up\ufffe",
 }
+CHROMIUM_FLAGS = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync --dump-dom"
+)
+WIDTHS = {"desktop": 1200, "phone": 390, "paper": 688}  # A4 within the report's margins
 
 
 @pytest.fixture(scope="session")
@@ -26,7 +39,7 @@ def news():
     surest = model.predict_proba(X)[:, model.classes_.tolist().index("coffee")].argmax()
     X[0], y[0] = f"<img src=x> {X[surest]}", []
     training = corpus.texts[:500], labels[:500]
-    return SimpleNamespace(model=model, X=X, y=y, training=training, odd=[*ODD_NAMES.values()])
+    return SimpleNamespace(model=model, X=X, y=y, training=training, odd=[*ODD_NAMES.values()][:4])
 
 
 @pytest.fixture(scope="session")
@@ -36,3 +49,37 @@ def wine():
     y = np.array(["_barolo", "<b>赤</b>", "barbera"])[y]
     model = kl.MetricKNN(random_state=0).fit(X[::2], y[::2])
     return SimpleNamespace(model=model, X=X[1::2], y=np.r_[["barbera"], y[3::2]])
+
+
+@pytest.fixture
+def visit(tmp_path):
+    """Open a page in Chromium at each of `WIDTHS`, and return what visit.js saw there."""
+    chromium = shutil.which("chromium")
+    if not chromium and os.environ.get("CI") != "true":
+        pytest.skip("needs Chromium")
+
+    def look(page, search):
+        printed = page.replace("@media screen", "@media speech").replace(
+            "@media print", "@media all"
+        )
+        frames = "".join(
+            f"<iframe name={name} width={width} height=800 "
+            f'srcdoc="{html.escape(printed if name == "paper" else page)}"></iframe>'
+            for name, width in WIDTHS.items()
+        )
+        script = Path(__file__).with_name("visit.js").read_text("utf-8")
+        script = f"const SEARCH = {json.dumps(search)};{script}"
+        path = tmp_path / "visit.html"
+        path.write_text(f"<meta charset=utf-8><script>{script}</script>{frames}", "utf-8")
+        command = [chromium, *CHROMIUM_FLAGS.split(), f"--user-data-dir={tmp_path}/profile"]
+        if hasattr(os, "geteuid") and os.geteuid() == 0:
+            command.append("--no-sandbox")
+        done = subprocess.run(
+            [*command, path.as_uri()], capture_output=True, check=True, timeout=120
+        )
+        seen = json.loads(html.unescape(re.search("<body>(.*)</body>", done.stdout.decode())[1]))
+        for name, view in seen.items():
+            assert not any(view["faults"].values()), (name, view["faults"])
+        return seen
+
+    return look

@@ -1,159 +1,254 @@
 import html
 import json
-import os
 import re
-import shutil
-import subprocess
+from collections import Counter
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from sklearn.metrics import precision_recall_fscore_support
+from sklearn.metrics import f1_score, precision_recall_fscore_support
 from sklearn.preprocessing import MultiLabelBinarizer
 
 import kinlearn as kl
-from kinlearn.report import report_html, summary
+from kinlearn.report import report_html, scoring
+from kinlearn.report.examples import _excerpt
+from kinlearn.report.summary import read_sample, summarise
+from kinlearn.report.wording import percent
 
-CHROMIUM = shutil.which("chromium")
-in_browser = pytest.mark.skipif(
-    not CHROMIUM and os.environ.get("CI") != "true", reason="needs Chromium"
-)
-CHROMIUM_FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --dump-dom"
-)
-# Uses the report as a reader would, at a desktop's and a phone's width.
-VISIT = """
-onload = () => document.body.textContent = JSON.stringify([...Array(2).keys()].map((frame) => {
-  const view = frames[frame], all = (query) => [...view.document.querySelectorAll(query)];
-  const shown = (query) => all(query).filter((element) => element.checkVisibility());
-  const column = (query) => shown(`tbody ${query}`).map((cell) => cell.textContent);
-  const seen = {
-    title: view.document.title,
-    overflow: view.document.documentElement.scrollWidth > view.innerWidth,
-    foreign: all("img, b b, th b, script:not(body > script)").length,
-    fetched: view.performance.getEntriesByType("resource").length,
-    charts: shown("figure svg").length,
-    labels: column("th"),
-    outline: shown(".outline").length,
-  };
-  all("thead th").find((heading) => heading.textContent === "F1").click();
-  seen.f1 = column(".f1").map(Number);
-  all("input")[0].value = SEARCH;
-  all("input")[0].dispatchEvent(new Event("input"));
-  seen.found = column("th");
-  for (const image of all("[id=cells]").slice(-1)) {
-    const box = image.getBoundingClientRect();
-    const place = {clientX: box.right - 2, clientY: box.top + 2};
-    image.dispatchEvent(new PointerEvent("pointermove", {bubbles: true, ...place}));
-    seen.tip = shown("output")[0].textContent;
-    all("#tree button")[0].click();
-    seen.switched = shown(".outline").length;
-  }
-  return seen;
-}));
-"""
+FORMAT_1 = Path(__file__).parents[1] / "storage/format1"
 
 
-def visit(page, search, folder):
-    frames = "".join(
-        f'<iframe width={width} srcdoc="{html.escape(page)}"></iframe>' for width in (1200, 340)
-    )
-    script = VISIT.replace("SEARCH", json.dumps(search))
-    path = folder / "visit.html"
-    path.write_text(f"<meta charset=utf-8><script>{script}</script>{frames}", "utf-8")
-    command = [CHROMIUM or "chromium", *CHROMIUM_FLAGS.split(), f"--user-data-dir={folder}/profile"]
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        command.append("--no-sandbox")
-    done = subprocess.run([*command, path.as_uri()], capture_output=True, check=True, timeout=120)
-    return json.loads(html.unescape(re.search("<body>(.*)</body>", done.stdout.decode())[1]))
+def summary_of(model, X=None, y=None, held_out=False, row_names=None):
+    return summarise(model, read_sample(model, X, y, row_names, held_out))
 
 
-@in_browser
-def test_a_label_report_works_in_a_browser(news, tmp_path):
-    categories = {label: f"<img src={len(label) % 2}>" for label in news.model.classes_}
-    page = report_html(news.model, news.X, news.y, categories=categories, title="</title>題")
-    order = news.model.label_tree_.labels
-    desktop, phone = visit(page, "経済", tmp_path)
-    assert (desktop["outline"], phone["outline"]) == (0, 1)
-    for seen in (desktop, phone):
-        assert seen["title"] == "</title>題 · kinlearn"
-        assert not (seen["overflow"] or seen["foreign"] or seen["fetched"])
-        assert seen["charts"] == len(news.model.affinity_) + 2
-        assert sorted(seen["labels"]) == sorted(order)
-        assert seen["f1"] == sorted(seen["f1"]) and len(set(seen["f1"])) > 2
-        assert "経済・金融" in seen["found"] and "coffee" not in seen["found"]
-        assert seen["tip"] == f"{order[0]} × {order[-1]}"
-        assert seen["switched"] != seen["outline"]
+def text_of(page):
+    page = re.sub(r"(?s)<(style|script)\b.*?</\1>|</?(wbr|mark)>", "", page)
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", page)).split())
 
 
-@in_browser
-def test_a_metric_report_works_in_a_browser(wine, tmp_path):
-    for seen in visit(report_html(wine.model, wine.X, wine.y), "BAROLO", tmp_path):
-        assert not (seen["overflow"] or seen["foreign"] or seen["fetched"])
-        assert seen["charts"] == 6
-        assert set(seen["labels"]) == set(wine.y)
-        assert seen["found"] == ["_barolo"]
+def two_classes(n_rows, n_noise, seed=0):
+    """One column tells the class, and the others are noise."""
+    rng, y = np.random.default_rng(seed), np.arange(n_rows) % 2
+    return np.c_[4 * y + rng.normal(size=n_rows), rng.normal(size=(n_rows, n_noise))], y
+
+
+@pytest.fixture(scope="module")
+def new(news):
+    return summary_of(news.model, news.X, news.y)
+
+
+@pytest.fixture(scope="module")
+def held_out(news):
+    return summary_of(news.model, *news.training, held_out=True)
 
 
 def test_the_table_matches_scikit_learn_and_lists_unseen_labels(news):
     y = [["brand new"], *news.y[1:]]
-    table = summary.label_table(news.model, summary.score_rows(news.model, news.X, y, False))
-    binarize = MultiLabelBinarizer(classes=[line["label"] for line in table]).fit_transform
-    expected = precision_recall_fscore_support(
-        binarize(y), binarize(news.model.predict(news.X)), zero_division=np.nan
-    )
+    found = summary_of(news.model, news.X, y)
+    binarize = MultiLabelBinarizer(classes=[*news.model.classes_, "brand new"]).fit_transform
+    true, given = binarize(y), binarize(news.model.predict(news.X))
+    expected = precision_recall_fscore_support(true, given, zero_division=np.nan)
     for key, values in zip(["precision", "recall", "f1", "support"], expected, strict=True):
-        np.testing.assert_allclose(np.array([line[key] for line in table], dtype=float), values)
-    assert "brand new" in report_html(news.model, news.X, y)
+        ours = [line.get(key, np.nan) for _, line in sorted(found.lines.items())]
+        np.testing.assert_allclose(ours, values, atol=1e-4)
+    assert found.quality.scores[0].value == pytest.approx(f1_score(true, given, average="micro"))
+    assert found.lines[8]["name"] == "brand new" and found.lines[8]["trained"] == 0
 
 
-def test_a_wrong_label_is_the_most_confident_mistake(news):
-    scored = summary.score_rows(news.model, news.X, news.y, False)
-    names = [f"id{row}" for row in range(len(news.X))]
-    first = summary.confident_mistakes(news.model, news.X, scored, True, names)[0]
-    assert (first["row"], first["label"], first["given"]) == ("id0", "coffee", [])
-    assert "".join(text for text, _ in first["excerpt"]).strip("…") in news.X[0]
-    assert any(text and marked for text, marked in first["excerpt"])
-    for dropped in summary.confident_mistakes(news.model, news.X, scored, False, None):
-        assert dropped["label"] in news.y[dropped["row"] - 1]
-        assert dropped["label"] not in news.model.predict([news.X[dropped["row"] - 1]])[0]
+def test_the_promises_are_those_that_min_precision_makes(news):
+    X, y = [*news.X, ""], [*news.y, []]  # an empty text is withheld, however sure the answer
+    promises = summary_of(news.model, X, y).quality.promises[::10]
+    promises = [promise for promise in promises if promise.answered]
+    assert len({promise.answered for promise in promises}) > 2
+    right = np.array([set(a) == set(b) for a, b in zip(news.model.predict(X), y, strict=True)])
+    for promise in promises:
+        answered = ~news.model.needs_review(X, promise.precision)
+        assert (promise.answered, promise.right) == (answered.sum(), right[answered].sum())
 
 
-def test_training_rows_are_scored_as_they_were_when_held_out(news):
-    model = news.model
-    honest, flattered = (
-        summary.headline_scores(model, summary.score_rows(model, *news.training, held_out))
-        for held_out in (True, False)
+def test_confusions_are_counted_with_several_labels_a_row(news, new):
+    expected = Counter(
+        (missed, added)
+        for true, given in zip(news.y, news.model.predict(news.X), strict=True)
+        for missed in set(true) - set(given)
+        for added in set(given) - set(true)
     )
-    assert honest["micro-F1"] == f"{model.held_out_scores_['micro_f1']:.3f}"
-    assert honest["micro-F1"] < flattered["micro-F1"]
+    names = news.model.classes_
+    ours = {(names[pair.true], names[pair.given]): len(pair.rows) for pair, _ in new.confusions}
+    assert ours.items() <= expected.items()
+    assert list(ours.values()) == [count for _, count in expected.most_common(10)] != []
 
 
-def test_a_model_that_held_nothing_out_reports_no_score_on_its_own_rows(wine):
-    model = kl.MetricKNN(kl.MMC()).fit(wine.X, wine.y)
-    page = report_html(model, wine.X, wine.y, held_out=True)
-    assert "Before" in page and "accuracy" not in page and "Confusion" not in page
+def test_a_wrong_label_is_a_suspect_with_its_reasons(news):
+    names = [f"id{row}" for row in range(len(news.X))]
+    found = summary_of(news.model, news.X, news.y, row_names=names)
+    [card] = [card for card in found.suspects.cards if card.where == "row id0"]
+    assert not card.true and found.names[card.answer[0][0]] == "coffee"
+    assert "".join(text for text, _ in card.texts[0]).strip("…") in news.X[0]
+    assert any(marked for _, marked in card.texts[0])
+
+
+def test_held_out_rows_give_the_models_own_figures_and_audits_total(news, held_out):
+    scores = {score.name: score.value for score in held_out.quality.scores}
+    assert list(scores.values()) == [
+        news.model.held_out_scores_[key] for key in ("micro_f1", "macro_f1", "exact_match")
+    ]
+    assert held_out.quality.scores == summary_of(news.model).quality.scores
+    audited = kl.audit(*news.training)
+    assert held_out.suspects[:3] == (500, len(audited), (audited.score > 0.9).sum())
+    assert held_out.suspects.cards[0].where == f"row {audited.row.iloc[0] + 1}"
+
+
+def test_a_held_out_mistake_is_not_explained_by_a_model_that_no_longer_makes_it(news, held_out):
+    now = news.model.predict_matrix(news.training[0])[0]
+    cards = [card for _, cards in held_out.confusions for card in cards] + held_out.suspects.cards
+    cured = [
+        card
+        for card in cards
+        if {label for label, _ in card.answer} != set(np.flatnonzero(now[int(card.where[4:]) - 1]))
+    ]
+    assert cured and not any(marked for card in cured for _, marked in card.texts[0])
+
+
+def test_more_rows_help_only_while_there_is_something_left_to_learn(held_out):
+    assert held_out.doubling[:2] == (250, 500) and held_out.doubling.verdict == "Yes, probably."
+    X, y = two_classes(400, 0)
+    model = kl.MetricKNN(kl.MMC(), random_state=0).fit(X + 9 * y[:, None], y)
+    assert summary_of(model, X + 9 * y[:, None], y, held_out=True).doubling.verdict == "Hardly."
+
+
+@pytest.mark.parametrize("metric", [kl.AutoMetric, kl.MMC])
+def test_a_metric_is_held_against_plain_distance(metric):
+    X, y = two_classes(400, 30)
+    model = kl.MetricKNN(metric(), random_state=0).fit(X, y)
+    for found in (
+        summary_of(model, X, y, True),
+        summary_of(model.metric_, *two_classes(400, 30, 1)),
+    ):
+        assert any(sentence.startswith("Learning beat plain") for sentence in found.sentences)
+    alone = metric(random_state=0).fit(X[:, :1], y)  # one column leaves nothing to learn
+    assert summary_of(alone, X[:, :1], y).sentences[1].startswith("Learning did not beat")
+
+
+def test_the_gain_over_plain_distance_is_not_taken_from_a_refined_one(wine):
+    metric = kl.AutoMetric(random_state=0).fit(wine.X, wine.y)
+    metric.chosen_ = "MMC"
+    metric.candidate_errors_ = {"raw Euclidean": 0.4, "refined Euclidean": 0.2, "MMC": 0.1}
+    assert "75% less often" in summary_of(metric).sentences[1]
+
+
+def test_a_model_of_noise_says_so():
+    (X, y), (other, _) = two_classes(200, 3), two_classes(200, 3, 1)
+    model = kl.MetricKNN(kl.MMC(), random_state=0).fit(X[:, 1:], y)
+    assert "learned nothing" in summary_of(model).quality.warning
+    page = text_of(report_html(model, other[:, 1:], y))
+    assert "would do about as well" in page and "a person should check them all" in page
+
+
+def test_cards_show_a_tables_values():
+    X, y = two_classes(120, 0)
+    days = pd.date_range("2024-01-01", periods=120)
+    frame = pd.DataFrame(
+        {"size": X[:, 0].round(2), "site": ["東京", "Oslo", None] * 40, "day": days}
+    )
+    model = kl.MetricKNN(kl.MMC(), random_state=0).fit(frame, y)
+    frame.index, frame["size"], y[0] = frame.index + 1000, [-1.25, *frame["size"][1:]], 1
+    [card] = [c for c in summary_of(model, frame, y).suspects.cards if c.where == "index 1000"]
+    assert card.values[0] == ("size", "-1.25", True)
+    assert [cell[:2] for cell in card.values[1:]] == [("site", "東京"), ("day", "2024-01-01")]
+
+
+def test_without_examples_nothing_comes_from_a_row(news, wine):
+    names = [f"secret{row}" for row in range(len(news.X))]
+    words = {word for text in [*news.X, *news.training[0]] for word in text.split()}
+    private, shared = (
+        report_html(news.model, news.X, news.y, row_names=names, examples=examples)
+        for examples in (True, False)
+    )
+    words -= set(re.findall(r"\w+", report_html(wine.model, wine.X, wine.y)))  # the page's own
+    words -= set(news.model.classes_)
+    for page, expected in ((private, True), (shared, False)):
+        found = re.findall(r"\w+", re.sub('data:image[^"]*', "", page))
+        assert bool(words.intersection(found)) == ("secret" in page) == expected
+    assert "taken for" in shared and "in doubt" in shared
+    for given in ((), (wine.X, wine.y)):
+        page = report_html(wine.model, *given, examples=False)
+        assert "<article" not in page and "After" not in page
+
+
+def test_the_report_shows_where_the_data_disagrees_with_a_hierarchy():
+    rng = np.random.default_rng(0)
+    classes = np.array(["a > 1", "a > 2", "a > stray", "b > 1", "b > 2", "c > 1", "c > 2"])
+    centres = np.array([[0, 0], [0, 1], [9, 1], [9, 0], [9, -1], [0, 9], [1, 9]])
+    y = np.arange(420) % 7
+    X = centres[y] + rng.normal(0, 0.6, (420, 2))
+    model = kl.BranchedClassifier(effort="fast", random_state=0).fit(X, classes[y])
+    found = summary_of(model, X, classes[y])
+    assert found.kin.given and found.kin.strays[0].label == 2
+    assert classes[found.kin.strays[0].outsider].startswith("b")
+    assert {stray.label for stray in found.kin.strays} <= {2, 3, 4}
+    right = np.mean([a[0] == b[0] for a, b in zip(model.predict(X), classes[y], strict=True)])
+    page = text_of(report_html(model, X, classes[y]))
+    assert "a > stray is more like b >" in page and f"{percent(right)} down to “level 1”" in page
+
+
+def test_too_many_rows_are_sampled_and_the_page_says_so(news, monkeypatch):
+    monkeypatch.setattr(scoring, "_MOST_CELLS", 8 * 50)
+    assert "a random 50 of the 200 rows" in summary_of(news.model, news.X, news.y).sentences[1]
 
 
 def test_without_rows_a_page_has_what_the_model_holds(news, wine):
-    page = report_html(news.model)
-    assert "Cut-off" in page and "Precision" not in page and "confident mistakes" not in page
-    page = report_html(wine.model)
+    page = text_of(report_html(news.model))
+    assert "held out from training" in page and "What should I fix" not in page
+    page = text_of(report_html(wine.model))
     assert "After" in page and "Before" not in page
-    assert "Label by label" not in report_html(wine.model.metric_)
+    pairs = kl.MMC().fit_pairs(wine.X, [[1, 2], [3, 4], [80, 81]], [[1, 80], [3, 50]])
+    page = text_of(report_html(pairs, wine.X, held_out=True))
+    assert "3 similar and 2 dissimilar pairs" in page and "has not been measured" in page
+
+
+@pytest.mark.parametrize("name", ["auto", "bagged", "branched", "knn", "mmc", "text"])
+def test_a_format_1_model_claims_no_held_out_facts_that_it_lacks(name):
+    page = text_of(report_html(model := kl.load(FORMAT_1 / f"{name}.kin")))
+    assert "it learned to read" in page
+    assert "Guessing" not in page and "allowing for chance" not in page
+    assert ("is not known" in page) == (name == "knn")
+    if name == "text":
+        y = [model.classes_[:1].tolist()] * 2
+        assert "On the 2 rows given" in text_of(report_html(model, ["wheat crop", "oil"], y))
 
 
 def test_a_plain_network_on_a_given_tree_with_numbered_classes(wine):
     y, tree = np.unique(wine.y, return_inverse=True)[1], kl.LabelTree([[["0", "1"], ["2"]]])
     model = kl.BranchedClassifier(tree, base=None, random_state=0).fit(wine.X.to_numpy(), y)
     page = report_html(model, wine.X.to_numpy(), y, categories={0: "red"})
-    assert "Confusion matrix" in page and "Where it branched" not in page
+    assert "your own tree" in page and "Where it branched" not in page
+    assert json.loads(re.search('id="data">(.*)</script>', page)[1])["order"] == [0, 1, 2]
+
+
+def test_rows_labels_and_names_must_be_as_many(wine):
+    with pytest.raises(kl.InputError, match="the target has 5"):
+        report_html(wine.model, wine.X, wine.y[:5])
+    with pytest.raises(kl.InputError, match="row_names has 1"):
+        report_html(wine.model, wine.X, wine.y, row_names=["a"])
+
+
+def test_a_mark_covers_a_whole_japanese_compound():
+    runs = _excerpt("は前連結会計年度に", [(1, 5)], 320)
+    assert runs == [("は", False), ("前連結会計年度", True), ("に", False)]
+
+
+def test_a_share_is_never_rounded_to_all_or_nothing():
+    shares = [0, 0.001, 0.5, 0.999, 1]
+    assert [percent(share, 0) for share in shares] == ["0%", "under 1%", "50%", "over 99%", "100%"]
 
 
 def test_notebooks_show_trees_and_models(news, wine):
     for piece in (news.model.label_tree_._repr_html_(), news.model._repr_html_()):
         assert "<script" not in piece
-        assert all(name in html.unescape(piece) for name in news.odd)
+        assert all(name in html.unescape(piece.replace("<wbr>", "")) for name in news.odd)
     for model in (wine.model, wine.model.metric_):
         assert ">proline<" in model._repr_mimebundle_()["text/html"]
     assert "n_neighbors" in kl.MetricKNN()._repr_html_()

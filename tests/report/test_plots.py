@@ -16,6 +16,7 @@ from sklearn.preprocessing import scale
 import kinlearn as kl
 from kinlearn import report
 from kinlearn.report.tree import tree_nodes
+from kinlearn.report.wording import legible
 
 TREE = kl.LabelTree([[["a", "b", "c"], ["d"]], [["a", "b"], ["c"], ["d"]]], rare=["b"])
 
@@ -48,7 +49,7 @@ def test_a_drawn_tree_names_each_label_once_inside_the_picture(n_labels):
 def test_odd_names_stay_text_in_svg(news):
     for chart in (report.plot_tree(news.model.label_tree_), report.plot_affinity(news.model)):
         words = words_in(chart.to_svg())
-        assert set(news.odd[1:]) <= set(words)
+        assert {*news.odd[1:], "top_up\\ufffe"} <= set(words)
         assert any(word.startswith("<script>") for word in words)
 
 
@@ -62,7 +63,7 @@ def test_dot_has_an_edge_into_every_block_and_label():
 def test_graphviz_draws_odd_names_as_they_are(news):
     dot = report.tree_dot(news.model.label_tree_).encode()
     svg = subprocess.run(["dot", "-Tsvg"], input=dot, capture_output=True, check=True).stdout
-    assert set(words_in(svg)) == set(news.model.classes_)
+    assert set(words_in(svg)) == {legible(name) for name in news.model.classes_}
 
 
 @pytest.mark.skipif(
@@ -98,6 +99,15 @@ def test_a_projection_is_the_first_two_principal_components(wine, learned):
     drawn = chart.axes[0].collections[0].get_offsets()
     assert np.allclose(np.sort(pdist(drawn)), np.sort(pdist(expected)), atol=1e-3)
     assert {text.get_text().strip() for text in chart.legends[0].texts} == set(wine.y)
+
+
+def test_outliers_do_not_squash_a_projection(wine):
+    X = wine.X.copy()
+    X.iloc[:2] *= 1000
+    axes = report.plot_projection(kl.MMC().fit(wine.X, wine.y), X).axes[0]
+    usual, far = (np.asarray(dots.get_offsets()) for dots in axes.collections)
+    assert len(far) == 2 and "2 rows further out" in axes.get_title("right")
+    assert (np.ptp(usual, axis=0) > 0.4 * np.ptp([axes.get_xlim(), axes.get_ylim()], axis=1)).all()
 
 
 @pytest.mark.parametrize("learned", [False, True])

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 
-from kinlearn.cli.console import say
+from kinlearn.cli.console import progress_bars, say
 from kinlearn.cli.describing import say_notes, say_read
 from kinlearn.cli.options import FileFlags, Labels, ModelFile, check_target_file, flag
 from kinlearn.core.errors import InputError, quote_some
@@ -13,8 +13,12 @@ from kinlearn.core.writing import replacing
 
 if TYPE_CHECKING:
     from kinlearn.io.dataset import Dataset
+    from kinlearn.storage.model_file import Model
 
 ReportFile = Annotated[Path | None, flag("Also write an HTML report here.", "FILE")]
+NoExamples = Annotated[
+    bool, flag("Keep all rows, ids and words out of the report.", None, "--no-examples")
+]
 
 
 def report(
@@ -33,45 +37,56 @@ def report(
         str | None, flag("Colour the tree by this table of label, category.", "FILE")
     ] = None,
     label: Labels = None,
+    no_examples: NoExamples = False,
 ) -> None:
-    """Show what a model learned, in one HTML file.
+    """Show how good a model is, what it confuses and what to fix, in one HTML file.
 
-    With DATA, the report adds scores for each label and quotes the most confident mistakes.
+    With DATA, the report scores the model on those rows, and quotes from its mistakes.
     """
     form = output.suffix.lower()
     if form not in (".html", ".htm", ".svg", ".dot", ".gv", ".json", ""):
         raise InputError(f"Cannot tell what to write to {output}; use .html, .svg, .dot or .json.")
     check_target_file(output, [model, data, categories])
     from kinlearn.cli.apply import load_model
-    from kinlearn.jobs.evaluate import read_for, require_classifier
     from kinlearn.multilabel.classifier import BranchedClassifier
     from kinlearn.report import plot_tree, tree_dot
 
     fitted = load_model(model)
-    tree: Any = fitted.label_tree_ if isinstance(fitted, BranchedClassifier) else None
+    tree = fitted.label_tree_ if isinstance(fitted, BranchedClassifier) else None
     page = form in (".html", ".htm", "")
     if tree is None and (categories or not page):
         raise InputError(f"{model} has no label tree; train with --method branched for one.")
-    kinds = _read_categories(categories, tree.labels) if categories else None
-    if page:
-        rows = read_for(require_classifier(fitted), data, file.options(), label) if data else None
+    kinds = _read_categories(categories, tree.labels) if tree and categories else None
+    if page or tree is None:
+        rows = _read_rows(fitted, data, file, label) if data else None
         if rows:
             say_read(len(rows.rows), rows.name, rows.found)
             say_notes(rows.notes)
-        write_report(output, fitted, rows, title=model.stem, categories=kinds)
+        write_report(output, fitted, rows, categories=kinds, examples=not no_examples)
     elif form == ".svg":
         _write(output, plot_tree(tree, kinds).to_svg())
     else:
         _write(output, tree.to_json() if form == ".json" else tree_dot(tree, kinds))
 
 
-def write_report(path: Path, model: Any, data: "Dataset | None", **settings: Any) -> None:
+def write_report(path: Path, model: "Model", data: "Dataset | None", **settings: Any) -> None:
     """Write a model's report; the `settings` are those of `report_html`."""
     from kinlearn.report import report_html
 
-    if data:
-        settings |= {"X": data.X, "y": data.y, "row_names": data.ids or data.rows}
-    _write(path, report_html(model, **settings))
+    settings.setdefault("X", data)
+    with progress_bars():
+        page = report_html(model, **settings)
+    _write(path, page)
+
+
+def _read_rows(model: "Model", path: str, file: FileFlags, label: list[str] | None) -> "Dataset":
+    from kinlearn.data.labels import LabelCodec
+    from kinlearn.decisions.classifier import Classifier
+    from kinlearn.io.later import read_labelled
+
+    # A bare distance knows no labels, so a row may have any.
+    labels = model.labels_ if isinstance(model, Classifier) else LabelCodec().fit([["any"]])
+    return read_labelled(path, model.columns_.schema_, labels, file.options(), label)
 
 
 def _write(path: Path, text: str) -> None:

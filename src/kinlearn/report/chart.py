@@ -13,9 +13,9 @@ from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.figure import Figure
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 
-from kinlearn.core.writing import printable
+from kinlearn.report.wording import shorten
 
 Arguments = ParamSpec("Arguments")
 
@@ -94,15 +94,6 @@ def colours(count: int) -> list[str]:
     """Return so many distinct colours."""
     hues = np.arange(max(0, count - len(PALETTE))) * 0.618 % 1
     return [*PALETTE[:count], *(to_hex(colorsys.hls_to_rgb(hue, 0.4, 0.5)) for hue in hues)]
-
-
-def shorten(name: Any, cells: int = 24) -> str:
-    """Return a name on one line, cut to a width in which a CJK character counts double."""
-    text = printable(" ".join(str(name).split()))
-    if cell_len(text) <= cells:
-        return text
-    tail = set_cell_size(text[::-1], cells // 3)[::-1]  # long names often differ only at the end
-    return f"{set_cell_size(text, cells - cells // 3 - 1).rstrip()}…{tail.lstrip()}"
 
 
 def widest(texts: Iterable[str], size: float) -> float:

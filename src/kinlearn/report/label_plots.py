@@ -1,28 +1,29 @@
 """Plots of how a fitted `BranchedClassifier` found its tree and trained."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.colors import PowerNorm
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from kinlearn.core.errors import InputError
+from kinlearn.multilabel.classifier import BranchedClassifier
 from kinlearn.report.chart import GREY, INK, PALETTE, SHADES, Chart, name_cells, new_chart, styled
 
 
-def tree_order(model: Any) -> np.ndarray:
+def tree_order(model: BranchedClassifier) -> np.ndarray:
     """Return the positions in `classes_` of the labels, taken in tree order."""
     places = {label: place for place, label in enumerate(model.classes_.tolist())}
     return np.array([places[label] for label in model.label_tree_.labels])
 
 
 @styled
-def plot_affinity(model: Any, layer: int = -1) -> Chart:
+def plot_affinity(model: BranchedClassifier, layer: int = -1) -> Chart:
     """Draw how alike the labels are at a layer (0 is the first), with its groups outlined."""
+    if model.affinity_ is None:
+        raise InputError("This model has too many labels to keep their affinities.")
     order = tree_order(model)
     affinity = model.affinity_[layer][np.ix_(order, order)].clip(0)
-    chart, axes = new_chart(5.2, 4.7)
+    chart, axes = new_chart(4.8, 4.4)
     image = axes.imshow(affinity, SHADES, PowerNorm(0.7, 0, 1), interpolation="none", gid="cells")
     groups = model.label_tree_.assignments(model.classes_[order].tolist())[layer]
     _, starts, sizes = np.unique(groups, return_index=True, return_counts=True)
@@ -35,7 +36,7 @@ def plot_affinity(model: Any, layer: int = -1) -> Chart:
 
 
 @styled
-def plot_eigenvalues(model: Any) -> Chart:
+def plot_eigenvalues(model: BranchedClassifier) -> Chart:
     """Draw each layer's Laplacian eigenvalues; each one under the threshold became a branch."""
     if not model.spectra_:
         raise InputError("This model was given its tree, so it has no eigenvalues to show.")
@@ -61,7 +62,7 @@ def plot_eigenvalues(model: Any) -> Chart:
 
 
 @styled
-def plot_training(model: Any) -> Chart:
+def plot_training(model: BranchedClassifier) -> Chart:
     """Draw the network's loss on the training and the held-out rows, round by round."""
     chart, axes = new_chart()
     train, held_out = model.history_["train"], model.history_["held_out"]

@@ -6,44 +6,46 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy import sparse
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils.extmath import randomized_svd
 
 from kinlearn.core.errors import InputError
-from kinlearn.core.scores import ratio
 from kinlearn.data.frames import take_rows
 from kinlearn.data.labels import LabelCodec
+from kinlearn.metric.auto import AutoMetric
+from kinlearn.metric.bagging import BaggedMMC
+from kinlearn.metric.knn import MetricKNN
+from kinlearn.metric.linear import LinearMetric
+from kinlearn.multilabel.classifier import BranchedClassifier
 from kinlearn.report.chart import (
     GREY,
     INK,
     MUTED,
     PALETTE,
-    SHADES,
     Chart,
     colours,
-    name_cells,
     new_chart,
-    shorten,
     styled,
 )
+from kinlearn.report.distance import metric_of, standardised
+from kinlearn.report.wording import counted, shorten
+
+Metric = MetricKNN | LinearMetric
 
 _MOST_POINTS = 3000
 _MOST_COLOURS = 30
-_MOST_COUNTED = 26  # classes up to which a confusion matrix has room for numbers
-
-
-def metric_of(model: Any) -> Any:
-    """Return a `MetricKNN`'s metric, or a metric itself."""
-    return getattr(model, "metric_", model)
 
 
 @styled
-def plot_projection(model: Any, X: Any = None, y: Any = None, learned: bool = True) -> Chart:
+def plot_projection(
+    model: Metric | BranchedClassifier, X: Any = None, y: Any = None, learned: bool = True
+) -> Chart:
     """Draw up to 3,000 rows along the two directions in which they spread most.
+
+    Outliers choose neither the directions nor the scale, and are drawn as crosses at the edge.
 
     Parameters
     ----------
-    model : fitted metric or MetricKNN
+    model : any fitted kinlearn estimator
     X, y : rows and their labels, optional
         By default the training rows that a `MetricKNN` holds. A row with several labels takes
         the colour of its commonest.
@@ -51,7 +53,7 @@ def plot_projection(model: Any, X: Any = None, y: Any = None, learned: bool = Tr
         False shows the standardised columns of `X`, as they were before learning.
     """
     if X is None:
-        if not (learned and hasattr(model, "references_")):
+        if not (learned and isinstance(model, MetricKNN)):
             raise InputError("This plot needs rows to show; pass X.")
         rows = _sample(len(model.references_))
         points, names = model.references_[rows], model.classes_
@@ -59,19 +61,25 @@ def plot_projection(model: Any, X: Any = None, y: Any = None, learned: bool = Tr
     else:
         rows = _sample(X.shape[0] if sparse.issparse(X) else len(X))
         X = take_rows(X, rows)
-        points = np.asarray(model.transform(X)) if learned else _standardised(model, X)
+        points = np.asarray(model.transform(X)) if learned else standardised(model.columns_, X)
         names, Y = np.array([]), np.zeros((len(rows), 0), dtype=bool)
         if y is not None:
             codec = LabelCodec()
             Y, names = codec.fit_encode(y)[rows], codec.classes_
-    across, up = _main_directions(points).T
+    exact = _main_directions(points).T
+    across, up = (values.clip(*_fences(values)) for values in exact)
+    far = (exact != (across, up)).any(axis=0)
 
     shown = np.sort(np.argsort(-Y.sum(axis=0), kind="stable")[:_MOST_COLOURS])
     kinds = np.c_[Y[:, shown] * Y[:, shown].sum(axis=0), np.full(len(Y), 0.5)].argmax(axis=1)
     palette = np.array([*colours(len(shown)), GREY])
     chart, axes = new_chart(4.6, 4.2)
     size = np.clip(9000 / len(across), 5, 22)
-    axes.scatter(across, up, size, palette[kinds], alpha=0.6, linewidths=0, rasterized=True)
+    dots = palette[kinds]
+    axes.scatter(across[~far], up[~far], size, dots[~far], alpha=0.6, lw=0, rasterized=True)
+    if far.any():
+        axes.scatter(across[far], up[far], 14, dots[far], marker="x", lw=0.8, rasterized=True)
+        axes.set_title(f"× {counted(far.sum(), 'row')} further out", loc="right", size=8, c=MUTED)
     present = np.unique(kinds[kinds < len(shown)])
     for kind in present:
         name, colour = shorten(names[shown[kind]], 18), palette[kind]
@@ -88,7 +96,7 @@ def plot_projection(model: Any, X: Any = None, y: Any = None, learned: bool = Tr
 
 
 @styled
-def plot_spectrum(model: Any) -> Chart:
+def plot_spectrum(model: Metric) -> Chart:
     """Draw each learned direction's share of the squared distance between rows."""
     shares = metric_of(model).spectrum_
     chart, axes = new_chart()
@@ -104,62 +112,38 @@ def plot_spectrum(model: Any) -> Chart:
 
 
 @styled
-def plot_importance(model: Any, top: int = 15) -> Chart:
-    """Draw the `top` columns' shares of the metric, in standardised units."""
+def plot_importance(model: Metric, top: int = 15) -> Chart:
+    """Draw the `top` columns by `feature_importances_`."""
     shares = metric_of(model).feature_importances_
     best = np.argsort(-shares, kind="stable")[:top]
     return _bars([model.columns_.names_[column] for column in best], shares[best], PALETTE[0])
 
 
 @styled
-def plot_candidates(model: Any) -> Chart:
-    """Draw the held-out error of each metric that was tried, the chosen one in colour."""
+def plot_candidates(model: Metric, relative: bool = False) -> Chart:
+    """Draw the held-out error of each metric that was tried, the chosen one in colour.
+
+    With `relative`, each error is a multiple of the greatest.
+    """
     metric = metric_of(model)
-    errors = getattr(metric, "candidate_errors_", None)
-    if not errors:
+    if not isinstance(metric, AutoMetric | BaggedMMC) or not (errors := metric.candidate_errors_):
         raise InputError(f"This {type(metric).__name__} did not choose among candidates.")
-    names = sorted(errors, key=errors.get)
+    names = sorted(errors, key=errors.__getitem__)
     bag = "{max_samples_} rows, {max_features_} columns, {n_estimators_} bags"
-    chosen = getattr(metric, "chosen_", None) or bag.format_map(vars(metric))
+    chosen = metric.chosen_ if isinstance(metric, AutoMetric) else bag.format_map(vars(metric))
     palette = [PALETTE[0] if name == chosen else GREY for name in names]
-    chart = _bars(names, [errors[name] for name in names], palette)
+    unit = (errors[names[-1]] or 1) if relative else 1
+    shares = [errors[name] / unit for name in names]
+    chart = _bars(names, shares, palette, "{:.2f}" if relative else "{:.1%}")
     for name, tick in zip(names, chart.axes[0].get_yticklabels(), strict=True):
         tick.set_color(PALETTE[0] if name == chosen else INK)  # its bar may be too short to see
     return chart
 
 
-@styled
-def plot_confusion(model: Any, X: Any, y: Any) -> Chart:
-    """Draw how the rows of each true class were predicted, for one class per row."""
-    if model.labels_.multilabel_:
-        raise InputError("A confusion matrix needs a model of one class per row.")
-    true, unseen = model.labels_.align(y)
-    return confusion_chart(true, model.predict_matrix(X)[0], [*model.classes_, *unseen])
-
-
-@styled
-def confusion_chart(true: np.ndarray, predicted: np.ndarray, names: Sequence[Any]) -> Chart:
-    """Draw a confusion matrix from boolean rows x classes matrices."""
-    counts = np.zeros((len(names), len(names)), dtype=int)
-    np.add.at(counts, (true.argmax(axis=1), predicted.argmax(axis=1)), 1)
-    shades = np.sqrt(ratio(counts, counts.sum(axis=1, keepdims=True)))  # or errors would vanish
-    chart, axes = new_chart(4.6, min(4.6, 2.4 + len(names) / 5))
-    axes.imshow(shades, SHADES, vmin=0, vmax=1.2, interpolation="none")
-    if len(names) <= _MOST_COUNTED:
-        size = min(11, 370 / len(names) / max(2.5, len(str(counts.max()))))
-        for row, column in np.argwhere(counts):
-            colour = "white" if shades[row, column] > 0.6 else INK
-            count = str(counts[row, column])
-            axes.text(column, row, count, color=colour, size=size, ha="center", va="center")
-    name_cells(axes, names, counts.sum(axis=1))
-    axes.set(xlabel="predicted", ylabel="true")
-    return chart
-
-
-def _bars(names: Sequence[Any], shares: Any, palette: Any) -> Chart:
+def _bars(names: Sequence[Any], shares: Any, palette: Any, form: str = "{:.1%}") -> Chart:
     chart, axes = new_chart(height=0.4 + 0.21 * len(names))
     bars = axes.barh(range(len(names)), shares, 0.7, color=palette)
-    axes.bar_label(bars, [f"{share:.1%}" for share in shares], padding=3, color=MUTED, size=8)
+    axes.bar_label(bars, list(map(form.format, shares)), padding=3, color=MUTED, size=8)
     axes.set_yticks(range(len(names)), [shorten(name, 32) for name in names], color=INK)
     axes.set(xticks=[], xlim=(0, 1.18 * max(shares) or 1), ylim=(len(names) - 0.4, -0.6))
     axes.tick_params(length=0)
@@ -172,13 +156,18 @@ def _sample(n_rows: int) -> np.ndarray:
     return np.random.default_rng(0).permutation(n_rows)[:_MOST_POINTS]
 
 
-def _standardised(model: Any, X: Any) -> Any:
-    features = model.columns_.transform(X)
-    return features if sparse.issparse(features) else StandardScaler().fit_transform(features)
-
-
 def _main_directions(points: Any) -> np.ndarray:
+    """Return the first two principal components, as found without the few rows far from all."""
     if sparse.issparse(points):  # centring would make it dense, so reduce it first
         points = points @ randomized_svd(points, min(10, *points.shape), random_state=0)[2].T
-    left, spread, _ = randomized_svd(points - points.mean(axis=0), 2, random_state=0)
-    return np.pad(left * spread, ((0, 0), (0, 2 - len(spread))))
+    reach = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+    usual = points[reach <= _fences(reach)[1]]
+    directions = randomized_svd(usual - usual.mean(axis=0), 2, random_state=0)[2]
+    return np.pad((points - usual.mean(axis=0)) @ directions.T, ((0, 0), (0, 2 - len(directions))))
+
+
+def _fences(values: np.ndarray) -> tuple[float, float]:
+    """Return the limits past which a value is an outlier."""
+    low, high = np.quantile(values, [0.05, 0.95])
+    room = 0.6 * (high - low) or np.inf
+    return low - room, high + room

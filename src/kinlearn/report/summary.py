@@ -1,164 +1,183 @@
-"""The facts and tables of a report, as plain values."""
+"""All that a report says, as plain values: the first of summary, figures and HTML."""
 
-from typing import Any, NamedTuple
-
-import numpy as np
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any
 
 from kinlearn.core.errors import InputError
-from kinlearn.core.scores import label_scores, per_label_scores
-from kinlearn.data.frames import take_rows
-from kinlearn.report.metric_plots import metric_of
-from kinlearn.report.tree import Node
+from kinlearn.data.schema import Rows
+from kinlearn.decisions.classifier import Classifier
+from kinlearn.io.dataset import Dataset
+from kinlearn.metric.knn import MetricKNN
+from kinlearn.metric.linear import LinearMetric
+from kinlearn.metric.mmc import MMC
+from kinlearn.multilabel.classifier import BranchedClassifier
+from kinlearn.report import growth, labels
+from kinlearn.report.distance import against_plain, metric_of
+from kinlearn.report.examples import Card, Quoter, Suspects, find_suspects, label_examples
+from kinlearn.report.quality import Quality, judge
+from kinlearn.report.scoring import Scored, score_rows
+from kinlearn.report.wording import counted, shorten
+from kinlearn.storage.model_file import Model
 
-MEASURE_NAMES = {"micro_f1": "micro-F1", "macro_f1": "macro-F1", "exact_match": "exact match"}
-
-_MOST_PAIRS = 12
-_MOST_MISTAKES = 8
-_EXCERPT = 320  # characters
-
-
-class Scored(NamedTuple):
-    """A model's answers beside the truth; the matrices are rows x `names`."""
-
-    rows: np.ndarray  # positions in X
-    names: list[Any]  # the model's labels, then any that it never saw
-    true: np.ndarray
-    predicted: np.ndarray
-    probabilities: np.ndarray
+_NAME_CELLS = 160
 
 
-def score_rows(model: Any, X: Any, y: Any, held_out: bool) -> Scored | None:
-    """Predict `X`, or with `held_out` recall what the fit on `X` answered for rows it held out."""
-    if y is None or not getattr(model, "held_out_" if held_out else "predict_matrix", None):
+@dataclass
+class Sample:
+    """The rows given to a report."""
+
+    rows: Rows
+    y: Any
+    held_out: bool  # the model has just been fitted on them
+    where: Callable[[int], str]  # how to find a row, from its position
+    file: str | None = None
+    groups: Any = None
+    times: Any = None
+
+
+@dataclass
+class Summary:
+    """What is known of a model. Labels are positions in `names`."""
+
+    title: str
+    sentences: list[str]  # what was learned, and how good it is
+    facts: dict[str, str]
+    names: list[str] = field(default_factory=list)
+    one_class: bool = False  # each row has exactly one
+    quality: Quality | None = None
+    scored: Scored | None = None
+    lines: dict[int, dict[str, Any]] = field(default_factory=dict)
+    cards: dict[int, Card] = field(default_factory=dict)  # by scored row, for the lines
+    confusions: list[tuple[labels.Confusion, list[Card]]] = field(default_factory=list)
+    suspects: Suspects | None = None
+    doubling: growth.Doubling | None = None
+    kin: labels.Kin | None = None
+    bands: list[growth.Band] = field(default_factory=list)
+
+
+def read_sample(
+    model: Model, X: Any, y: Any, row_names: Sequence[Any] | None, held_out: bool
+) -> Sample | None:
+    """Return the rows, each named as its owner would look it up."""
+    if X is None:
         return None
-    true, unseen = model.labels_.align(y)
-    rows, *answers = (
-        model.held_out_ if held_out else (np.arange(len(true)), *model.predict_matrix(X))
-    )
-    if len(rows) != len(answers[0]):
-        raise InputError(f"X has {len(answers[0])} rows, but the target has {len(true)}.")
-    predicted, probabilities = (np.pad(matrix, ((0, 0), (0, len(unseen)))) for matrix in answers)
-    return Scored(rows, [*model.classes_.tolist(), *unseen], true[rows], predicted, probabilities)
+    data = X if isinstance(X, Dataset) else None
+    rows = model.columns_.read(data.X if data else X)
+    names = None if row_names is None else list(row_names)
+    if names is not None and len(names) != len(rows):
+        raise InputError(f"X has {len(rows)} rows, but row_names has {len(names)}.")
+
+    def where(place: int) -> str:
+        if names is not None:
+            return f"row {shorten(names[place], 60)}"
+        if data:
+            own = f"id {shorten(data.ids[place], 60)}, " if data.ids and data.ids[place] else ""
+            return own + shorten(data.where(place), 200)
+        if rows.index is not None:
+            return f"index {shorten(rows.index[place], 60)}"
+        return f"row {place + 1}"
+
+    if not data:
+        return Sample(rows, y, held_out, where)
+    file = shorten(" + ".join(PurePath(name).name for name in data.name.split(" + ")), 120)
+    return Sample(rows, data.y if y is None else y, held_out, where, file, data.groups, data.times)
 
 
-def model_facts(model: Any) -> dict[str, str]:
+def summarise(model: Model, sample: Sample | None = None, examples: bool = True) -> Summary:
+    """Work out a report. Without `examples`, nothing in it comes from any one row."""
+    file = shorten(model.columns_.schema_.reading.file or "", 120)
+    summary = Summary(_title(model, file), [_what_was_learned(model, file)], model_facts(model))
+    if isinstance(model, Classifier):
+        if sample and sample.y is not None:
+            summary.scored = score_rows(model, sample.rows, sample.y, sample.held_out)
+        names = summary.scored.names if summary.scored else model.classes_.tolist()
+        summary.names = [shorten(name, _NAME_CELLS) for name in names]
+        summary.one_class = not model.labels_.multilabel_
+        summary.quality = judge(model, summary.scored, sample.file if sample else None)
+        summary.sentences += summary.quality.sentences
+        summary.lines = labels.label_lines(model, summary.names, summary.scored, examples)
+        if sample and summary.scored:
+            _add_mistakes(summary, model, sample, summary.scored, examples)
+    if isinstance(model, BranchedClassifier):
+        summary.kin = labels.kin(model)
+    if isinstance(model, MetricKNN | LinearMetric):
+        given = (sample.rows, sample.y, sample.held_out) if sample else (None, None, False)
+        summary.sentences.insert(2, against_plain(model, *given))
+    return summary
+
+
+def model_facts(model: Model) -> dict[str, str]:
     """Return the few figures that describe a fitted model, each under its caption."""
     facts = {}
-    if hasattr(model, "labels_"):
-        noun = "labels" if model.labels_.multilabel_ else "classes"
-        facts[noun] = f"{len(model.classes_):,}"
-    if hasattr(model, "label_tree_"):
-        counts = " › ".join(map(str, model.label_tree_.branch_counts))
-        return facts | {"training rows": f"{model.n_rows_:,}", "branches per layer": counts}
-    if hasattr(model, "references_"):
-        facts["training rows"] = f"{len(model.references_):,}"
-        facts["neighbours per vote"] = str(model.n_neighbors_)
+    if isinstance(model, Classifier):
+        facts["labels" if model.labels_.multilabel_ else "classes"] = f"{len(model.classes_):,}"
+        facts["training rows"] = f"{_n_training_rows(model):,}"
+    if isinstance(model, BranchedClassifier):
+        counts = ", ".join(map(str, model.label_tree_.branch_counts))
+        return facts | {"branches in each layer": counts}
+    if isinstance(model, MetricKNN):
+        facts["neighbours in a vote"] = str(model.n_neighbors_)
+    assert isinstance(model, MetricKNN | LinearMetric)
     dimensions = len(metric_of(model).components_)
-    return facts | {"columns › dimensions": f"{model.n_features_in_:,} › {dimensions:,}"}
+    return facts | {"columns": f"{model.n_features_in_:,}", "dimensions": f"{dimensions:,}"}
 
 
-def headline_scores(model: Any, scored: Scored | None) -> dict[str, str]:
-    """Return the scores on the given rows, or else those that the fit measured."""
-    scores = getattr(model, "held_out_scores_", {})
-    if scored:
-        scores = label_scores(scored.true, scored.predicted)
-    if not scores:
-        return {}
-    single = {"exact_match": "accuracy", "macro_f1": "macro-F1"}
-    names = MEASURE_NAMES if model.labels_.multilabel_ else single
-    return {name: f"{scores[measure]:.3f}" for measure, name in names.items()}
-
-
-def label_table(model: Any, scored: Scored | None) -> list[dict[str, Any]]:
-    """Return a line for each label, commonest first; it holds only what is known."""
-    lines: list[dict[str, Any]] = [
-        {"label": name} for name in (scored.names if scored else model.classes_.tolist())
-    ]
-    branched = hasattr(model, "label_tree_")
-    columns = {"trained": model.support_ if branched else model.reference_labels_.sum(axis=0)}
-    if scored:
-        columns |= per_label_scores(scored.true, scored.predicted)
-        had, given = scored.true.any(axis=0), scored.predicted.any(axis=0)
-        for key, known in (("precision", given), ("recall", had), ("f1", had | given)):
-            columns[key] = np.where(known, columns[key].astype(object), None)  # 0 of 0 is not 0
-    if branched and model.labels_.multilabel_:
-        columns["cutoff"] = model.decision_.cutoffs_[model.optimize]
-    if branched and any(model.top_terms_):
-        columns["terms"] = model.top_terms_
-    for key, values in columns.items():
-        for line, value in zip(lines, values, strict=False):  # unseen labels come last
-            line[key] = value
-    return sorted(lines, key=lambda line: -line.get("trained", 0))
-
-
-def closest_pairs(model: Any, root: Node) -> list[tuple[Node, Node, float]]:
-    """Return the pairs of labels most alike at the last layer, rare labels aside."""
-    leaves = {leaf.labels[0]: leaf for leaf in root.leaves()}
-    names = model.classes_.tolist()
-    trusted = ~np.isin(model.classes_, model.label_tree_.rare)
-    affinity = np.triu(model.affinity_[-1] * np.outer(trusted, trusted), k=1)
-    best = np.argsort(-affinity, axis=None, kind="stable")[: min(_MOST_PAIRS, len(names))]
-    return [
-        (leaves[names[first]], leaves[names[second]], affinity[first, second])
-        for first, second in zip(*np.unravel_index(best, affinity.shape), strict=True)
-        if affinity[first, second] > 0
-    ]
-
-
-def confident_mistakes(
-    model: Any, X: Any, scored: Scored, added: bool, row_names: Any
-) -> list[dict[str, Any]]:
-    """Return the rows where the model most surely adds a label, or else only drops one.
-
-    Each label gets only a few places, so that one systematic confusion does not fill the list.
-    """
-    true, predicted, P = scored.true, scored.predicted, scored.probabilities
-    if added:
-        sureness = np.where(predicted & ~true, P, 0)
-    else:
-        learned = (true & predicted).any(axis=0)  # a label it never finds says nothing of the row
-        adds_nothing = ~(predicted & ~true).any(axis=1, keepdims=True)
-        sureness = np.where(true & ~predicted & learned & adds_nothing, 1 - P, 0)
-    labels, peaks = sureness.argmax(axis=1), sureness.max(axis=1)
-    names = np.array(scored.names, dtype=object)
-    mistakes: list[dict[str, Any]] = []
-    most_alike = max(2, _MOST_MISTAKES // len(model.classes_))
-    for place in np.argsort(-peaks, kind="stable")[: np.count_nonzero(peaks)]:
-        label, row = labels[place], int(scored.rows[place])
-        if sum(mistake["label"] == names[label] for mistake in mistakes) == most_alike:
-            continue
-        mistakes.append(
-            {
-                "row": row + 1 if row_names is None else row_names[row],
-                "label": names[label],
-                "probability": P[place, label],
-                "given": names[true[place]].tolist(),
-                "excerpt": _excerpt(model, take_rows(X, [row]), names[label], added),
-            }
+def _add_mistakes(
+    summary: Summary, model: Classifier, sample: Sample, scored: Scored, examples: bool
+) -> None:
+    quoter = Quoter(model, sample.rows, sample.where) if examples else None
+    for pair in labels.worst_confusions(scored):
+        rows = pair.rows[: 2 if summary.one_class else 1].tolist()  # whole answers take more room
+        cards = [quoter.scored(scored, row, pair.given) for row in rows] if quoter else []
+        summary.confusions.append((pair, cards))
+    if quoter:
+        for label, found in label_examples(scored, summary.lines).items():
+            summary.lines[label] |= found
+            for row in {row for rows in found.values() for row in rows} - summary.cards.keys():
+                summary.cards[row] = quoter.scored(scored, row)
+    summary.suspects = find_suspects(model, sample.rows, sample.y, scored, quoter)
+    summary.bands = growth.f1_by_examples(labels.training_counts(model, len(scored.names)), scored)
+    if sample.held_out:
+        summary.doubling = growth.last_doubling(
+            model, sample.rows, sample.y, sample.groups, sample.times
         )
-        if len(mistakes) == _MOST_MISTAKES:
-            break
-    return mistakes
 
 
-def _excerpt(model: Any, row: Any, label: Any, added: bool) -> list[tuple[str, bool]]:
-    """Return a piece of one row as (text, whether it speaks for `label`) runs."""
-    texts = [cells[0] for cells in model.columns_.texts(row)]
-    if not texts:
-        found = model.explain(row).itertuples() if added else []
-        terms = [line.term for line in found if line.label == label and line.contribution > 0]
-        return [(f"Because of {', '.join(terms[:5])}", False)] if terms else []
-    text, start, marks = max(texts, key=len), 0, []
-    if added and hasattr(model, "passages"):
-        found = model.passages(row)
-        if len(found := found[found.label == label]):
-            best = found.loc[found.contribution.idxmax()]
-            names = [model.columns_.names_[place] for place in model.columns_.places("text")]
-            text = texts[names.index(best.column)]
-            start = 0 if best.stop < _EXCERPT else max(0, int(best.start) - _EXCERPT // 3)
-            own = found[found.column == best.column]
-            marks = own[["start", "stop"]].to_numpy().ravel().tolist()
-    stop = start + _EXCERPT
-    edges = np.clip([start, *marks, stop], start, stop).tolist()
-    runs = [(text[edges[n] : edges[n + 1]], n % 2 == 1) for n in range(len(edges) - 1)]
-    return [("…" * (start > 0), False), *runs, ("…" * (stop < len(text)), False)]
+def _n_training_rows(model: Classifier) -> int:
+    assert isinstance(model, BranchedClassifier | MetricKNN)
+    return len(model.kept_rows_) if isinstance(model, MetricKNN) else model.n_rows_
+
+
+def _labels(model: Classifier) -> str:
+    return counted(len(model.classes_), "label" if model.labels_.multilabel_ else "class")
+
+
+def _title(model: Model, file: str) -> str:
+    what = f"A model of {_labels(model)}" if isinstance(model, Classifier) else "A distance"
+    if file:
+        return f"{what}, learned from {file}"
+    return what if isinstance(model, Classifier) else "A learned distance"
+
+
+def _what_was_learned(model: Model, file: str) -> str:
+    schema = model.columns_.schema_
+    columns = counted(len(schema.names), "column")
+    if schema.kinds == ["text"]:
+        columns = "a text"
+    elif schema.named and len(schema.names) <= 3:
+        columns = " and ".join(f"“{shorten(name, 40)}”" for name in schema.names)
+    source = f" of {file}" if file else ""
+    if isinstance(model, Classifier):
+        rows = counted(_n_training_rows(model), "row")
+        answer = f"{'any' if model.labels_.multilabel_ else 'one'} of {_labels(model)}"
+        how = ", by the vote of the most similar rows" * isinstance(model, MetricKNN)
+        return f"From {rows}{source}, it learned to read {columns} and give {answer}{how}."
+    evidence = f"the labelled rows{source}"
+    if isinstance(model, MMC) and model.n_pairs_:
+        pairs = "{similar:,} similar and {dissimilar:,} dissimilar pairs".format(**model.n_pairs_)
+        evidence = f"{pairs} of rows{source}"
+    elif isinstance(model, MMC):  # a format 1 file does not say whether it had pairs
+        evidence = f"examples{source}"
+    return f"From {evidence}, it learned to read {columns} and tell how alike two rows are."

@@ -19,10 +19,10 @@ from kinlearn.report.chart import (
     PALETTE,
     Chart,
     colours,
-    shorten,
     styled,
     widest,
 )
+from kinlearn.report.wording import shorten
 
 Categories = Mapping[Any, Any] | None
 
@@ -62,7 +62,7 @@ class Node:
 
 def tree_nodes(tree: LabelTree, categories: Categories = None) -> Node:
     """Return the root, with nodes coloured by `categories`, or else by their main branch."""
-    given = {str(label): str(kind) for label, kind in (categories or {}).items()}
+    given = {str(label): shorten(kind, 200) for label, kind in (categories or {}).items()}
     keys: dict[Any, Any] = {label: given.get(str(label)) for label in tree.labels}
     if not given:
         layer = max(0, sum(count <= len(PALETTE) for count in tree.branch_counts) - 1)
@@ -71,12 +71,12 @@ def tree_nodes(tree: LabelTree, categories: Categories = None) -> Node:
         }
     distinct = [key for key in dict.fromkeys(keys.values()) if key is not None]
     palette = dict(zip(distinct, colours(len(distinct)), strict=True))
-    last = len(tree.layers)
+    last, rare = len(tree.layers), set(tree.rare)
 
     def grow(depth: int, labels: list[Any]) -> Node:
         node = Node(depth, labels)
         if depth > last:
-            node.name = f"{labels[0]}{'*' * (labels[0] in tree.rare)}"
+            node.name = f"{shorten(labels[0], 200)}{'*' * (labels[0] in rare)}"
         elif depth == last:
             node.children = [grow(depth + 1, [label]) for label in labels]
         else:
@@ -98,7 +98,7 @@ def tree_dot(tree: LabelTree, categories: Categories = None) -> str:
     lines = ["rankdir=LR; nodesep=0.05", "node [fontname=Helvetica]; edge [arrowhead=none]"]
     for number, node in enumerate(nodes):
         # Graphviz would read "&lt;" in a label as an entity.
-        name = json.dumps(shorten(node.name, 200).replace("&", "&amp;"), ensure_ascii=False)
+        name = json.dumps(node.name.replace("&", "&amp;"), ensure_ascii=False)
         look = "shape=point, color" if node.children else f"shape=plain, label={name}, fontcolor"
         lines.append(f'{number} [{look}="{node.colour}"]')
         lines += [f'{number} -> {numbers[id(c)]} [color="{c.colour}"]' for c in node.children]
@@ -141,8 +141,8 @@ def plot_tree(tree: LabelTree, categories: Categories = None) -> Chart:
             axes.add_artist(PathPatch(curve, fill=False, color=colour, lw=width, alpha=0.75))
         if node.crossing:
             axes.fill(*layout.band(node), color="#fff6d6", linewidth=0, zorder=0)
-        if not node.children:
-            _write_name(axes, layout, node)
+    for number, leaf in enumerate(root.leaves()):
+        _write_name(axes, layout, leaf, f"leaf-{number}")
     nodes = list(root.walk())
     x, y = np.transpose([layout.point(node.depth, layout.place(node)) for node in nodes])
     axes.scatter(
@@ -215,7 +215,7 @@ class _Layout:
         return np.hstack([self.point(self.depth, places, -0.08), outer])
 
 
-def _write_name(axes: Axes, layout: _Layout, leaf: Node) -> None:
+def _write_name(axes: Axes, layout: _Layout, leaf: Node, gid: str) -> None:
     place = layout.place(leaf)
     degrees = np.degrees(layout.angle(place)) if layout.wheel else 0
     flipped = degrees < -90
@@ -230,4 +230,5 @@ def _write_name(axes: Axes, layout: _Layout, leaf: Node) -> None:
         rotation_mode="anchor",
         ha="right" if flipped else "left",
         va="center",
+        gid=gid,
     )
