@@ -6,23 +6,23 @@ import kinlearn
 from kinlearn.cli.compare import comparison_table
 from kinlearn.cli.console import as_table, progress_bars, say, show
 from kinlearn.cli.options import Seed
-from kinlearn.cli.report import ReportFile, write_report
+from kinlearn.cli.report import NoExamples, ReportFile, write_report
 from kinlearn.core.writing import check_output
 
 _TRAINING_TEXTS, _TEST_TEXTS = 2000, 1000
 
 
-def demo(report: ReportFile = None, seed: Seed = 0) -> None:
+def demo(report: ReportFile = None, no_examples: NoExamples = False, seed: Seed = 0) -> None:
     """Try both jobs on built-in data; nothing is downloaded."""
     if report:
         check_output(report)
     say("The first run is the slowest: it compiles the inner loops.")
-    _related_labels(report, seed)
+    _related_labels(report, not no_examples, seed)
     _related_rows(seed)
     show("\nNext, on your own data: kinlearn train DATA -o model.kin --report report.html")
 
 
-def _related_labels(report: Path | None, seed: int) -> None:
+def _related_labels(report: Path | None, examples: bool, seed: int) -> None:
     import pandas as pd
 
     from kinlearn.core.scores import label_scores
@@ -55,7 +55,7 @@ def _related_labels(report: Path | None, seed: int) -> None:
     show(as_table(rows))
     if report:
         subjects = {label: subject for subject, labels in SUBJECTS.items() for label in labels}
-        settings = {"title": "Generated documents", "categories": subjects}
+        settings = {"title": "Generated documents", "categories": subjects, "examples": examples}
         write_report(report, model, None, X=X[new], y=corpus.labels[new], **settings)
 
 

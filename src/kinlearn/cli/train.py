@@ -26,7 +26,7 @@ from kinlearn.cli.options import (
     flag,
     given,
 )
-from kinlearn.cli.report import ReportFile, write_report
+from kinlearn.cli.report import NoExamples, ReportFile, write_report
 from kinlearn.core.errors import InputError
 
 
@@ -59,6 +59,7 @@ def train(
         str | None, flag("Learn a distance from similar and dissimilar pairs of rows.", "FILE")
     ] = None,
     report: ReportFile = None,
+    no_examples: NoExamples = False,
     seed: Seed = 0,
 ) -> None:
     """Learn a model from files of labelled rows.
@@ -96,7 +97,7 @@ def train(
         say_notes(held_out_sentences(model, dataset.times is not None))
     say(f"Saved {output} after {time.perf_counter() - start:.1f} s.")
     if report:
-        write_report(report, model, dataset, title=output.stem, held_out=True)
+        write_report(report, model, dataset, held_out=True, examples=not no_examples)
 
 
 def _read_tree(path: Path) -> Any:
