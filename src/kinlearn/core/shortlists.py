@@ -77,6 +77,14 @@ def widen(M: Matrix, width: int) -> Matrix:
     return np.pad(M, ((0, 0), (0, width - M.shape[1])))
 
 
+def only_rows(M: Matrix, kept: np.ndarray) -> Matrix:
+    """Return a boolean matrix with all but the `kept` rows cleared."""
+    if not sparse.issparse(M):
+        return M & kept[:, None]
+    rows, labels = M.nonzero()
+    return marks(rows[kept[rows]], labels[kept[rows]], M.shape)
+
+
 def same_rows(one: Matrix, other: Matrix) -> np.ndarray:
     """Return which rows of two boolean matrices are equal; `other` may be a single dense row."""
     if other.ndim == 1:
@@ -88,4 +96,5 @@ def same_rows(one: Matrix, other: Matrix) -> np.ndarray:
 
 def marks(rows: np.ndarray, labels: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
     """Return a boolean matrix that is true at these places."""
-    return sparse.csr_array((np.ones(len(rows), dtype=bool), (rows, labels)), shape=shape)
+    places = rows.astype(np.int32), labels.astype(np.int32)
+    return sparse.csr_array((np.ones(len(rows), dtype=bool), places), shape=shape)

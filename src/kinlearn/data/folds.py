@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kinlearn.core.errors import InputError
+from kinlearn.core.shortlists import Matrix
 from kinlearn.data.copies import hash_values
 
 N_FOLDS = 5
@@ -30,19 +31,19 @@ class Folds(NamedTuple):
                 yield np.flatnonzero(~held), np.flatnonzero(held)
 
 
-def content_order(prints: np.ndarray, Y: np.ndarray, *others: Any) -> np.ndarray:
+def content_order(prints: np.ndarray, Y: Matrix, *others: Any) -> np.ndarray:
     """Return a shuffle of the rows that their content alone decides, whatever order they came in.
 
     `prints` are the rows' fingerprints, and `others` more columns, such as groups, or None.
     """
-    rng, (rows, labels) = np.random.default_rng(0), np.nonzero(Y)
-    keys = [np.bincount(rows, rng.random((Y.shape[1],))[labels], len(Y)), prints]
+    rng, (rows, labels) = np.random.default_rng(0), Y.nonzero()
+    keys = [np.bincount(rows, rng.random((Y.shape[1],))[labels], Y.shape[0]), prints]
     keys = [hash_values(np.asarray(c).astype(str)) for c in others if c is not None] + keys
-    return np.lexsort(keys)[rng.permutation(len(Y))]
+    return np.lexsort(keys)[rng.permutation(Y.shape[0])]
 
 
 def deal_folds(
-    Y: np.ndarray,
+    Y: Matrix,
     units: np.ndarray,
     rng: np.random.Generator,
     times: np.ndarray | None = None,
@@ -70,12 +71,12 @@ def deal_folds(
     return Folds(numbers[units], units, min(n_folds, len(sizes)))
 
 
-def sample_rows(Y: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+def sample_rows(Y: Matrix, size: int, rng: np.random.Generator) -> np.ndarray:
     """Draw `size` rows evenly along the rarest labels, so that every label keeps its share."""
-    if len(Y) <= size:
-        return np.arange(len(Y))
-    order = np.lexsort((rng.random(len(Y)), _rarest_labels(Y)))
-    return np.sort(order[np.linspace(0, len(Y) - 1, size).astype(int)])
+    if Y.shape[0] <= size:
+        return np.arange(Y.shape[0])
+    order = np.lexsort((rng.random(Y.shape[0]), _rarest_labels(Y)))
+    return np.sort(order[np.linspace(0, Y.shape[0] - 1, size).astype(int)])
 
 
 def group_codes(groups: np.ndarray) -> np.ndarray:
@@ -85,7 +86,9 @@ def group_codes(groups: np.ndarray) -> np.ndarray:
     return pd.factorize(np.where(alone, -1 - np.arange(len(codes)), codes))[0]
 
 
-def _rarest_labels(Y: np.ndarray) -> np.ndarray:
+def _rarest_labels(Y: Matrix) -> np.ndarray:
     """Return the rank of each row's rarest label; rows without one come last."""
-    by_rarity = Y[:, np.argsort(Y.sum(axis=0), kind="stable")]
-    return np.where(Y.any(axis=1), by_rarity.argmax(axis=1), Y.shape[1])
+    ranks, (rows, labels) = np.argsort(np.argsort(Y.sum(axis=0), kind="stable")), Y.nonzero()
+    rarest = np.full(Y.shape[0], Y.shape[1])
+    np.minimum.at(rarest, rows, ranks[labels])
+    return rarest

@@ -13,6 +13,7 @@ from sklearn.utils.validation import column_or_1d
 
 from kinlearn.core.errors import InputError, quote_some
 from kinlearn.core.memory import require_memory
+from kinlearn.core.shortlists import Matrix, as_dense, marks
 from kinlearn.core.state import Stateful
 from kinlearn.data.frames import as_texts, is_frame
 from kinlearn.data.taxonomy import LEVEL_SEPARATOR, Taxonomy, is_hierarchy, path_separator
@@ -42,11 +43,15 @@ class LabelCodec(Stateful):
 
     def fit(self, Y: Any) -> Self:
         """Learn the labels and the form of `Y`."""
-        self.fit_encode(Y)
+        self.fit_sparse(Y)
         return self
 
     def fit_encode(self, Y: Any) -> np.ndarray:
         """Learn the labels and the form of `Y`, and return its boolean matrix."""
+        return dense_labels(self.fit_sparse(Y))
+
+    def fit_sparse(self, Y: Any) -> sparse.csr_array:
+        """`fit_encode`, with a sparse matrix."""
         self.columns_: list[Any] | None = None
         if (names := _class_columns(Y)) is not None:
             self.columns_, self.form_ = list(names), "classes" if is_hierarchy(names) else "targets"
@@ -108,6 +113,11 @@ class LabelCodec(Stateful):
         Returns its boolean matrix, with one extra column for each label that occurs in `Y` but
         not in `classes_`, and the names of those labels.
         """
+        matrix, unseen = self.align_sparse(Y)
+        return dense_labels(matrix), unseen
+
+    def align_sparse(self, Y: Any) -> tuple[sparse.csr_array, list[Any]]:
+        """`align`, with a sparse matrix."""
         form, names, given = _parse(
             self._joined(Y), "lists" if self.form_ == "targets" else self.form_
         )
@@ -120,11 +130,11 @@ class LabelCodec(Stateful):
         keys = [_name_key(name) for name in names]
         keys = [key.lower() if key not in places and key.lower() in _TRUTH else key for key in keys]
         columns = np.array([places.get(key, -1) for key in keys], dtype=int)
-        matrix = np.zeros((len(given), known), dtype=bool)
-        rows, found = np.nonzero(given & (columns >= 0))
-        matrix[rows, columns[found]] = True
-        unseen = (columns < 0) & given.any(axis=0)
-        return np.hstack([matrix, given[:, unseen]]), names[unseen].tolist()
+        unseen = (columns < 0) & (given.sum(axis=0) > 0)
+        columns[unseen] = known + np.arange(unseen.sum())
+        rows, found = given.nonzero()
+        shape = given.shape[0], known + int(unseen.sum())
+        return marks(rows, columns[found], shape), names[unseen].tolist()
 
     def decode(self, matrix: Any, index: Any = None) -> Any:
         """Return a boolean matrix in the form of the training target; `index` is for frames.
@@ -156,7 +166,7 @@ class LabelCodec(Stateful):
                 return self.to_lists(matrix)
             case "sparse":
                 return sparse.csr_array(matrix.astype(self.dtype_))
-        dense = (matrix.toarray() if sparse.issparse(matrix) else matrix).astype(self.dtype_)
+        dense = as_dense(matrix).astype(self.dtype_)
         return pd.DataFrame(dense, index, self.classes_) if self.form_ == "frame" else dense
 
     def spread(self, paths: np.ndarray, index: Any = None) -> Any:
@@ -188,19 +198,27 @@ class LabelCodec(Stateful):
         return [names[start:stop] for start, stop in pairwise(bounds)]
 
 
-def answer_keys(Y: np.ndarray) -> np.ndarray:
+def dense_labels(Y: sparse.csr_array) -> np.ndarray:
+    """Return a sparse label matrix as an array, if there is room."""
+    require_memory(Y.shape[0] * Y.shape[1], f"Is the target right? It has {Y.shape[1]:,} labels.")
+    return Y.toarray()
+
+
+def answer_keys(Y: Matrix) -> np.ndarray:
     """Return one value for each row of a boolean matrix, the same for the same set of labels."""
+    if sparse.issparse(Y):  # sums of random 64-bit numbers, which wrap around
+        return Y @ np.random.default_rng(0).integers(2**64, size=Y.shape[1], dtype=np.uint64)
     packed = np.ascontiguousarray(np.packbits(Y, axis=1))
     return packed.view(f"V{packed.shape[1]}").ravel()
 
 
-def commonest_answer(Y: np.ndarray) -> np.ndarray:
+def commonest_answer(Y: Matrix) -> np.ndarray:
     """Return the row of `Y` that occurs most often."""
     _, firsts, counts = np.unique(answer_keys(Y), return_index=True, return_counts=True)
-    return Y[firsts[counts.argmax()]]
+    return as_dense(Y[firsts[[counts.argmax()]]])[0]
 
 
-def answer_codes(Y: np.ndarray) -> np.ndarray:
+def answer_codes(Y: Matrix) -> np.ndarray:
     """Number the different sets of labels from 0."""
     return np.unique(answer_keys(Y), return_inverse=True)[1]
 
@@ -226,12 +244,12 @@ def _name_key(name: Any) -> str:
     return str(int(name)) if isinstance(name, float) and name.is_integer() else str(name)
 
 
-def _parse(Y: Any, expected: str | None = None) -> tuple[str, np.ndarray, np.ndarray]:
+def _parse(Y: Any, expected: str | None = None) -> tuple[str, np.ndarray, sparse.csr_array]:
     """Return the form, the label names and the boolean matrix of a target."""
     if Y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     if sparse.issparse(Y):
-        return "sparse", np.arange(Y.shape[1]), _as_boolean(Y.toarray())
+        return "sparse", np.arange(Y.shape[1]), _as_boolean(Y)
     if is_frame(Y) and not isinstance(Y, pd.DataFrame):
         Y = pa.table(Y).to_pandas()
     if isinstance(Y, pd.DataFrame):
@@ -255,33 +273,26 @@ def _parse(Y: Any, expected: str | None = None) -> tuple[str, np.ndarray, np.nda
     return "classes", *_parse_classes(column_or_1d(Y, warn=True))
 
 
-def _parse_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _parse_classes(y: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
     missing = np.flatnonzero(pd.isna(y))
     if len(missing):
         raise InputError(f"The target y contains NaN: row {missing[0]} has no class.")
     codes, classes = pd.factorize(y, sort=True)
     if y.dtype.kind not in "biuU" and not all(isinstance(name, str) for name in classes):
         check_classification_targets(y)
-    matrix = _empty_matrix(len(y), len(classes))
-    matrix[np.arange(len(y)), codes] = True
+    matrix = marks(np.arange(len(y)), codes, (len(y), len(classes)))
     return np.asarray(classes, dtype=y.dtype), matrix
 
 
-def _parse_lists(rows: Any) -> tuple[np.ndarray, np.ndarray]:
+def _parse_lists(rows: Any) -> tuple[np.ndarray, sparse.csr_array]:
     for number, row in enumerate(rows):
         if not isinstance(row, _COLLECTIONS):
             raise InputError(f"Row {number} of the target is {row!r}, but other rows hold lists.")
     codes, names = pd.factorize(np.array(list(chain(*rows)), dtype=object), sort=True)
     if (codes < 0).any():
         raise InputError("A list of labels holds a missing value; use [] for a row without labels.")
-    matrix = _empty_matrix(len(rows), len(names))
-    matrix[np.repeat(np.arange(len(rows)), [len(row) for row in rows]), codes] = True
-    return names, matrix
-
-
-def _empty_matrix(n_rows: int, n_labels: int) -> np.ndarray:
-    require_memory(n_rows * n_labels, f"Is the target right? It has {n_labels:,} labels.")
-    return np.zeros((n_rows, n_labels), dtype=bool)
+    owners = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
+    return names, marks(owners, codes, (len(rows), len(names)))
 
 
 def _is_binary(values: np.ndarray) -> bool:
@@ -296,10 +307,10 @@ def _is_binary_table(rows: Any) -> bool:
     return len(widths) == 1 and 0 not in widths and _is_binary(np.array(list(rows)))
 
 
-def _as_boolean(values: np.ndarray) -> np.ndarray:
-    if not _is_binary(values):
+def _as_boolean(values: Matrix) -> sparse.csr_array:
+    if not _is_binary(values.tocsr().data if sparse.issparse(values) else values):
         raise InputError(
             "A target with one column per label may hold only 0 and 1, with no empty cells. "
             "Otherwise give a list of label names, or one class, per row."
         )
-    return values.astype(bool)
+    return marks(*values.astype(bool).nonzero(), values.shape)

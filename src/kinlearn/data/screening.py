@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from kinlearn.core.errors import InputError, quote_some
+from kinlearn.core.shortlists import Matrix, as_dense, same_rows
 from kinlearn.data import identifiers
 from kinlearn.data.label_cells import YES, is_indicator
 from kinlearn.data.labels import LabelCodec, answer_codes
@@ -21,16 +22,18 @@ _COPIED_SHARE = 0.95
 _SAMPLE_ROWS = 20_000
 
 
-def check_target(labels: LabelCodec, Y: np.ndarray) -> list[str]:
+def check_target(labels: LabelCodec, Y: Matrix) -> list[str]:
     """Refuse labels that are the same on every row; return notes on those that never vary."""
-    if not (Y[0] != Y).any():
+    first, support = as_dense(Y[:1])[0], Y.sum(axis=0)
+    if same_rows(Y, first).all():
+        answer = quote_some(labels.classes_[first]) or "no label"
         raise InputError(
-            f"Every row has the same answer, {quote_some(labels.classes_[Y[0]]) or 'no label'}, so "
-            "there is nothing to learn. Add rows with other labels, or pick a column with --label."
+            f"Every row has the same answer, {answer}, so there is nothing to learn. "
+            "Add rows with other labels, or pick a column with --label."
         )
     constant = {
-        "every row": labels.classes_[Y.all(axis=0)],
-        "no row": labels.classes_[~Y.any(axis=0)],
+        "every row": labels.classes_[support == Y.shape[0]],
+        "no row": labels.classes_[support == 0],
     }
     return [
         f"These labels are on {where}, so nothing is learned of them: {quote_some(names)}."
@@ -61,20 +64,22 @@ def useless_columns(rows: Rows, names: Collection[str]) -> Iterator[tuple[str, s
 def leaking_columns(rows: Rows, y: Any, names: Collection[str]) -> tuple[dict[str, str], list[str]]:
     """Return which of these columns give the labels away and why, and notes on doubtful ones."""
     labels = LabelCodec()
-    Y = labels.fit_encode(y)
+    Y = labels.fit_sparse(y)
     answers, leaks, notes = answer_codes(Y), {}, []
-    if len(Y) < _FEWEST_ROWS or not answers.any():
+    if len(answers) < _FEWEST_ROWS or not answers.any():
         return {}, []
-    places = np.random.default_rng(0).permutation(len(Y))[:_SAMPLE_ROWS]
+    places = np.random.default_rng(0).permutation(len(answers))[:_SAMPLE_ROWS]
     rows, Y, answers = rows.take(places), Y[places], answers[places]
     keys = [name_key(str(name)) for name in labels.classes_]
-    marks = {column.tobytes(): place for place, column in enumerate(np.ascontiguousarray(Y.T))}
+    by_label = Y.tocsc()
+    having = np.split(by_label.indices.astype(np.intp), by_label.indptr[1:-1])
+    marks = {own.tobytes(): place for place, own in enumerate(having)}
     indicators = {}
     for name, kind, values in _columns(rows, names):
         cells = _few_cells(values) if kind != "date" else None
         if cells is not None and is_indicator(cells[1]):
             on = np.array([cell.lower() in YES for cell in cells[1]])[cells[0]]
-            if (place := marks.get(on.tobytes())) is not None and on.any():
+            if (place := marks.get(np.flatnonzero(on).tobytes())) is not None and on.any():
                 indicators[name] = place
         if cells is not None and _repeats_names(*cells, Y, keys):
             leaks[name] = "repeats the labels"
@@ -131,18 +136,18 @@ def _few_cells(values: Any) -> tuple[np.ndarray, list[str]] | None:
     ]
 
 
-def _repeats_names(codes: np.ndarray, cells: list[str], Y: np.ndarray, keys: list[str]) -> bool:
+def _repeats_names(codes: np.ndarray, cells: list[str], Y: Matrix, keys: list[str]) -> bool:
     """Whether nearly every cell is its row's label names and nothing else, however joined."""
 
     def words(text: str) -> list[str]:
         return sorted("".join(c if c.isalnum() else " " for c in name_key(text)).split())
 
     def share_of(rows: np.ndarray) -> float:
-        names = (" ".join(keys[place] for place in np.flatnonzero(Y[row])) for row in rows)
+        names = (" ".join(keys[place] for place in Y[[row]].indices) for row in rows)
         pairs = zip(codes[rows], names, strict=True)
         return float(np.mean([words(cells[code][:1000]) == words(own) for code, own in pairs]))
 
-    labelled = np.flatnonzero(Y.any(axis=1))
+    labelled = np.flatnonzero(Y.sum(axis=1))
     return share_of(labelled[:10]) > 0.5 and share_of(labelled[:500]) >= _COPIED_SHARE
 
 

@@ -14,16 +14,18 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from kinlearn.core.errors import InputError
+from kinlearn.core.memory import require_memory
 from kinlearn.core.notebook import ShowsItself
 from kinlearn.core.parallel import using_cores
-from kinlearn.core.scores import label_scores, log_loss
+from kinlearn.core.scores import base_rate_loss, label_scores, log_loss
+from kinlearn.core.shortlists import Matrix, as_dense, only_rows, same_rows, widen
 from kinlearn.core.state import Stateful
-from kinlearn.data.labels import LabelCodec, commonest_answer
+from kinlearn.data.labels import LabelCodec, commonest_answer, dense_labels
 from kinlearn.data.schema import Rows
 from kinlearn.data.taxonomy import Taxonomy
 from kinlearn.decisions.familiarity import Familiarity, unfamiliar
 from kinlearn.decisions.levels import LevelRecord
-from kinlearn.decisions.precision import confidence, rows_to_promise
+from kinlearn.decisions.precision import rows_to_promise
 from kinlearn.decisions.rules import MEASURES, DecisionRules, evidence_of, label_weights
 from kinlearn.features.columns import ReadsColumns
 from kinlearn.features.drift import Drift
@@ -37,8 +39,8 @@ ByLabel = Mapping[Any, float]
 class Decided(NamedTuple):
     """A classifier's answers; the matrices are rows x labels."""
 
-    chosen: np.ndarray
-    probabilities: np.ndarray
+    chosen: Matrix
+    probabilities: Matrix
     doubtful: np.ndarray  # rows withheld because `min_precision` cannot be promised
     unfamiliar: np.ndarray  # rows withheld because they are unlike the training rows
     partial: np.ndarray | None = None  # in a hierarchy, what can be promised of a withheld path
@@ -64,6 +66,10 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
     @abstractmethod
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return rows x labels probabilities; with one class per row, each row sums to 1."""
+
+    def unlisted(self, P: Matrix) -> np.ndarray:
+        """Return each row's probability of any one label that `decide_sparse` left out of `P`."""
+        return np.zeros(P.shape[0])
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the log-odds of each label; with two classes, those of the second alone."""
@@ -106,7 +112,7 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
         rule, drift, parts = (optimize, top_k, threshold, min_precision, min_recall), Drift(), []
         paths: list[str | None] = []
         for batch in rows.batches(max(1, _BATCH_CELLS // len(self.classes_))):
-            decided = self.decide(batch, *rule)
+            decided = self.decide_sparse(batch, *rule)
             chosen: Any = decided.chosen
             paths += [] if decided.partial is None else self.paths(decided)
             parts.append(chosen if batch is rows else sparse.csr_array(chosen))
@@ -131,9 +137,15 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
     def needs_review(self, X: Any, min_precision: float = 0.95) -> np.ndarray:
         """Return which rows are too doubtful for `min_precision`, or unlike the training rows."""
         self._require_fitted()
-        return self.decide(self.columns_.read(X), min_precision=min_precision).review
+        return self.decide_sparse(self.columns_.read(X), min_precision=min_precision).review
 
-    def decide(
+    def decide(self, rows: Rows, *rule: Any, **settings: Any) -> Decided:
+        """Return all that `predict` works out, for rows that `columns_.read` gave."""
+        decided = self.decide_sparse(rows, *rule, **settings)
+        P = self._every_label(decided.probabilities)
+        return decided._replace(chosen=as_dense(decided.chosen), probabilities=P)
+
+    def decide_sparse(
         self,
         rows: Rows,
         optimize: str | None = None,
@@ -142,7 +154,7 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
         min_precision: float | None = None,
         min_recall: ByLabel | None = None,
     ) -> Decided:
-        """Return all that `predict` works out, for rows that `columns_.read` gave."""
+        """`decide`, with sparse matrices if the model scores only a shortlist for each row."""
         rules, measure = self.decision_, optimize or self.optimize
         by_label = dict(threshold) if isinstance(threshold, Mapping) else {}
         if not all(0 <= cut <= 1 for cut in by_label.values()):
@@ -156,17 +168,17 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
             [place] = self.labels_.places([name])
             cutoffs[place] = rules.cutoff_for_recall(place, recall)
         with using_cores(self.n_jobs):
-            P = self.predict_proba(rows)
+            P = self._listed(rows)
         chosen = rules.decide(
             P, measure, top_k, None if isinstance(threshold, Mapping) else threshold
         )
         chosen = rules.overrule(P, chosen, cutoffs) if cutoffs else chosen
         if min_precision is None:
-            return Decided(chosen, P, *np.zeros((2, len(P)), dtype=bool))
+            return Decided(chosen, P, *np.zeros((2, len(rows)), dtype=bool))
         # Only the tuned rule has a record, so only its answers can be promised.
         tuned, record = rules.decide(P, measure), rules.records_[measure]
-        doubtful = record.too_doubtful(tuned, confidence(P, tuned, rules.exclusive), min_precision)
-        doubtful |= (tuned & ~chosen).any(axis=1)
+        doubtful = record.too_doubtful(tuned, rules.sureness(P, tuned), min_precision)
+        doubtful |= (tuned > chosen).sum(axis=1) > 0
         if record.best_ < min_precision and not self.levels_:
             warnings.warn(self._why_none(min_precision, record.best_), stacklevel=4)
         strange = unfamiliar(self.columns_, self.familiarity_, rows)
@@ -178,7 +190,7 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
             depths = np.minimum(depths, [len(taxonomy.paths[at]) - 1 for at in answers])
             names = map(taxonomy.name, answers, depths * (doubtful & ~strange))
             partial = np.array(list(names), dtype=object)
-        return Decided(tuned & ~(doubtful | strange)[:, None], P, doubtful, strange, partial)
+        return Decided(only_rows(tuned, ~(doubtful | strange)), P, doubtful, strange, partial)
 
     def paths(self, decided: Decided) -> list[str | None]:
         """Return each row's class in a hierarchy, cut short where no more can be promised."""
@@ -188,9 +200,11 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows whose labels are all right, for `y` in any form."""
-        chosen = self.predict_matrix(X)[0]
-        true, unseen = self._align(y, len(chosen))
-        right = (true == np.pad(chosen, ((0, 0), (0, len(unseen))))).all(axis=1)
+        self._require_fitted()
+        chosen = self.decide_sparse(rows := self.columns_.read(X)).chosen
+        self.columns_.drift(rows).warn(self.columns_.usual_)
+        true, _ = self._align_sparse(y, len(rows))
+        right = same_rows(true, widen(chosen, true.shape[1]))
         return float(np.average(right, weights=sample_weight))
 
     @property
@@ -240,14 +254,31 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
             f"the model's held-out rows {reach}. {advice}"
         )
 
+    def _listed(self, rows: Rows) -> Matrix:
+        """Return the probabilities: dense, or sparse with a shortlist for each row."""
+        return self.predict_proba(rows)
+
+    def _every_label(self, P: Matrix) -> np.ndarray:
+        if not sparse.issparse(P):
+            return P
+        advice = "Give fewer rows at a time, or use predict with top_k."
+        require_memory(9 * P.shape[0] * P.shape[1], advice)
+        whole = P.toarray()
+        np.copyto(whole, self.unlisted(P)[:, None], where=whole == 0)
+        return whole
+
     def _align(self, y: Any, n_rows: int) -> tuple[np.ndarray, list[Any]]:
-        Y, unseen = self.labels_.align(y)
-        if len(Y) != n_rows:
-            raise InputError(f"X has {n_rows} rows, but the target has {len(Y)}.")
+        Y, unseen = self._align_sparse(y, n_rows)
+        return dense_labels(Y), unseen
+
+    def _align_sparse(self, y: Any, n_rows: int) -> tuple[sparse.csr_array, list[Any]]:
+        Y, unseen = self.labels_.align_sparse(y)
+        if Y.shape[0] != n_rows:
+            raise InputError(f"X has {n_rows} rows, but the target has {Y.shape[0]}.")
         return Y, unseen
 
     def _tune_decisions(
-        self, training: Training, rows: np.ndarray, P: np.ndarray, vectors: np.ndarray | None = None
+        self, training: Training, rows: np.ndarray, P: Matrix, vectors: np.ndarray | None = None
     ) -> None:
         """Finish a fit, given the probabilities `P` of `rows` from models that never saw them.
 
@@ -273,11 +304,13 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
         self.held_out_scores_: dict[str, float] = {}
         self.guess_scores_: dict[str, float] = {}
         self.held_out_losses_: list[float] = []  # the model's log loss, and that of the base rates
-        guesses = np.broadcast_to(commonest_answer(Y), P.shape)
         if not len(rows):
             return
-        rates = np.broadcast_to(Y.mean(axis=0), P.shape)
-        self.held_out_losses_ = [log_loss(Y[rows], own, rules.exclusive) for own in (P, rates)]
+        guesses = sparse.csr_array(commonest_answer(Y)[None])[np.zeros_like(rows)]
+        self.held_out_losses_ = [
+            log_loss(Y[rows], P, rules.exclusive, self.unlisted(P)),
+            base_rate_loss(Y[rows], Y.sum(axis=0) / Y.shape[0], rules.exclusive),
+        ]
         for measure in MEASURES:
             answers = rules.decide(P, measure)
             self.held_out_scores_[measure] = label_scores(Y[rows], answers)[measure]

@@ -4,8 +4,10 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from kinlearn.core.errors import InputError, require_choice
+from kinlearn.core.shortlists import Matrix, Shortlists, as_dense, marks
 from kinlearn.core.state import Stateful
 from kinlearn.data.labels import LabelCodec
 from kinlearn.decisions.label_sets import common_sets, prefer_common_sets, set_bonuses
@@ -17,7 +19,7 @@ _RECALL_LEVELS = np.linspace(0, 1, 101)
 
 
 class DecisionRules(Stateful):
-    """Turns probabilities into labels.
+    """Turns probabilities into labels; sparse probabilities give sparse decisions.
 
     Attributes
     ----------
@@ -53,9 +55,9 @@ class DecisionRules(Stateful):
 
     def fit(
         self,
-        Y: np.ndarray,
+        Y: Matrix,
         held_out: np.ndarray,
-        P: np.ndarray,
+        P: Matrix,
         weights: np.ndarray,
         tune: bool = True,
         label_weights: np.ndarray | None = None,
@@ -65,34 +67,34 @@ class DecisionRules(Stateful):
 
         Rows of one of the `units`, such as copies, count as one piece of evidence.
         """
-        self.label_weights_, self.needs_label_ = label_weights, bool(Y.any(axis=1).all())
+        self.label_weights_, self.needs_label_ = label_weights, bool(Y.sum(axis=1).all())
         step = 1 + len(held_out) // _MOST_TUNING_ROWS
         P, rows = P[::step], held_out[::step]
         truth, weights = Y[rows], weights[rows]
         self.cutoffs_ = {measure: np.full(Y.shape[1], 0.5) for measure in MEASURES}
-        self.sets_, self.bonuses_ = Y[:0], np.zeros(1)
+        self.sets_, self.bonuses_ = as_dense(Y[:0]), np.zeros(1)
         self.gains_: np.ndarray | None = None
-        if tune and len(P):
+        listed = Shortlists.of(P)
+        hits = listed.pick(truth)
+        missed = truth.sum(axis=0) - listed.totals(hits).astype(int)  # off the shortlists
+        if tune and len(rows):
             # Scoring against the mean of truth and probability steadies a rule when rows are few.
-            expected = (truth + P) / 2 * weights[:, None]
+            expected = (hits + listed.values) / 2 * weights[:, None]
+            support = listed.totals(expected) + missed
             if self.exclusive:
-                self.cutoffs_["macro_f1"], self.gains_ = _macro_rule(P, expected, weights)
+                rule = _macro_rule(listed, expected, support, weights)
+                self.cutoffs_["macro_f1"], self.gains_ = rule
             else:
-                self._tune_cutoffs(P, expected, weights)
-                self.sets_ = common_sets(Y)
-                self.bonuses_ = set_bonuses(self.sets_, P, truth, weights)
-        # With a zero added, a new row of the label passes a percentile at least that often.
-        positives = (np.append(p[has], 0) for p, has in zip(P.T, truth.T, strict=True))
-        levels = [
-            np.sort(own)[(_RECALL_LEVELS * len(own)).astype(int).clip(max=len(own) - 1)]
-            for own in positives
-        ]
-        self.recalls_: np.ndarray | None = np.array(levels, dtype=np.float32).T
+                self._tune_cutoffs(listed, expected, support, weights)
+                if listed.dense:  # among thousands of labels, hardly a set comes twice
+                    self.sets_ = common_sets(Y)
+                    self.bonuses_ = set_bonuses(self.sets_, P, truth, weights)
+        self.recalls_: Matrix | None = _recall_cutoffs(listed, hits, missed)
         evidence = evidence_of(weights, rows if units is None else units[rows])
         self.records_ = {}
         for measure in MEASURES:
             chosen = self.decide(P, measure)
-            sureness = confidence(P, chosen, self.exclusive)
+            sureness = self.sureness(P, chosen)
             self.records_[measure] = PrecisionRecord().fit(truth, chosen, sureness, evidence)
         return self
 
@@ -115,43 +117,51 @@ class DecisionRules(Stateful):
 
     def decide(
         self,
-        P: np.ndarray,
+        P: Matrix,
         optimize: str | None = None,
         top_k: int | None = None,
         threshold: float | None = None,
-    ) -> np.ndarray:
+    ) -> Matrix:
         """Return the boolean rows x labels decisions; see `Classifier.predict`."""
         optimize = optimize or self.optimize
         require_choice("optimize", optimize, MEASURES)
         if top_k is not None or threshold is not None:
-            return _manual(P, top_k, threshold)
-        P = self.weighted(P)
+            listed = Shortlists.of(P)
+            return listed.matrix(_manual(listed, top_k, threshold))
+        listed = Shortlists.of(self.weighted(P))
+        P, cutoffs = listed.values, self.cutoffs_[optimize]
         if self.exclusive:
             if optimize == "macro_f1" and self.gains_ is not None:
-                P = (P - self.cutoffs_[optimize]) * self.gains_
-            return _top(P, 1)
+                P = (P - cutoffs[listed.labels]) * self.gains_[listed.labels]
+            return listed.matrix(_top(P, 1))
         if self.targets is not None:
             owners = (self.targets == target for target in np.unique(self.targets))
             return np.logical_or.reduce([_top(np.where(own, P, -1), 1) for own in owners])
-        chosen = self.cutoffs_[optimize] <= P
+        chosen = cutoffs[listed.labels] <= P
         if self.needs_label_:
             chosen = force_label(chosen, P)
         if optimize == "exact_match":
             chosen = prefer_common_sets(P, chosen, self.sets_, self.bonuses_)
-        return chosen
+        return listed.matrix(chosen)
 
-    def overrule(self, P: np.ndarray, chosen: np.ndarray, cutoffs: dict[int, float]) -> np.ndarray:
+    def sureness(self, P: Matrix, chosen: Matrix) -> np.ndarray:
+        """Return the probability that each row's answer is wholly right."""
+        listed = Shortlists.of(P)
+        return confidence(listed.values, listed.pick(chosen), self.exclusive)
+
+    def overrule(self, P: Matrix, chosen: Matrix, cutoffs: dict[int, float]) -> Matrix:
         """Give each of some labels, by position, exactly where it reaches a cut-off of its own."""
-        places, cuts = list(cutoffs), np.array(list(cutoffs.values()))
-        reached = np.zeros(P.shape, dtype=bool)
-        reached[:, places] = P[:, places] >= cuts
-        if not self.exclusive:
-            chosen = chosen.copy()
-            chosen[:, places] = reached[:, places]
-            return chosen
-        ranks = P + chosen
-        ranks[:, places] = np.where(reached[:, places], 3 + P[:, places], P[:, places] - 2)
-        return _top(ranks, 1)
+        listed, places = Shortlists.of(P), np.array(list(cutoffs))
+        own, given = as_dense(P[:, places]), listed.pick(chosen)
+        reached, free = own >= list(cutoffs.values()), ~np.isin(listed.labels, places)
+        # These labels get columns of their own, since they may be off a row's shortlist.
+        picks = np.c_[given & free, reached]
+        if self.exclusive:
+            ranks = np.where(free, listed.values + given, -3), np.where(reached, 3 + own, own - 2)
+            picks = _top(np.hstack(ranks), 1)
+        labels = np.c_[listed.labels, np.tile(places, (len(listed.labels), 1))]
+        found = marks(picks.nonzero()[0], np.broadcast_to(labels, picks.shape)[picks], P.shape)
+        return found.toarray() if listed.dense else found
 
     def cutoff_for_recall(self, label: int, recall: float) -> float:
         """Return the probability that this share of a label's held-out rows reached."""
@@ -161,31 +171,36 @@ class DecisionRules(Stateful):
             raise InputError("This model keeps no record of recall. Train it again for min_recall.")
         return float(self.recalls_[int(100 * (1 - recall) + 1e-9), label]) * (1 - 1e-6)
 
-    def _tune_cutoffs(self, P: np.ndarray, expected: np.ndarray, weights: np.ndarray) -> None:
-        row_weights = np.broadcast_to(weights[:, None], P.shape)
-        likely = P > 0.01
-        pooled = _best_f1(P[likely], expected[likely], row_weights[likely], expected.sum())
-        each = [_best_f1(p, e, weights, e.sum()) for p, e in zip(P.T, expected.T, strict=True)]
+    def _tune_cutoffs(
+        self, listed: Shortlists, expected: np.ndarray, support: np.ndarray, weights: np.ndarray
+    ) -> None:
+        entries = listed.values, expected, np.broadcast_to(weights[:, None], expected.shape)
+        likely = listed.values > 0.01
+        pooled = _best_f1(*(own[likely] for own in entries), support=support.sum())
+        by_label = zip(listed.by_label(*entries), support, strict=True)
+        each = [_best_f1(*own, support=total) for own, total in by_label]
         # With calibrated probabilities, the best cut-off for F1 is half the best F1. One label's
         # best F1 is a maximum over few rows and so too high, hence a little under half.
         self.cutoffs_["micro_f1"][:] = max(pooled / 2, 0.05)
         self.cutoffs_["macro_f1"][:] = (np.array(each) * 0.43).clip(0.04)
 
-    def weighted(self, P: np.ndarray) -> np.ndarray:
+    def weighted(self, P: Matrix) -> Matrix:
         """Return the probabilities if each label were `label_weights_` times as common."""
         if self.label_weights_ is None:
             return P
-        raised = P * self.label_weights_
-        return raised / (raised.sum(axis=1, keepdims=True) if self.exclusive else raised + 1 - P)
+        listed = Shortlists.of(P)
+        raised = listed.values * self.label_weights_[listed.labels]
+        whole = raised.sum(axis=1, keepdims=True) if self.exclusive else raised + 1 - listed.values
+        return listed.matrix(raised / whole)
 
 
-def label_weights(class_weight: Any, labels: LabelCodec, Y: np.ndarray) -> np.ndarray | None:
+def label_weights(class_weight: Any, labels: LabelCodec, Y: Matrix) -> np.ndarray | None:
     """Return what an estimator's `class_weight` means for each label."""
     if class_weight is None:
         return None
     if class_weight == "balanced":
-        counts = Y.sum(axis=0).clip(1)
-        return (len(Y) - counts).clip(1) / counts if labels.multilabel_ else len(Y) / counts
+        counts, n_rows = Y.sum(axis=0).clip(1), Y.shape[0]
+        return (n_rows - counts).clip(1) / counts if labels.multilabel_ else n_rows / counts
     if not isinstance(class_weight, dict) or not all(
         isinstance(weight, Real) and 0 < float(weight) < np.inf for weight in class_weight.values()
     ):
@@ -202,11 +217,14 @@ def force_label(chosen: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return chosen | (_top(scores, 1) & ~chosen.any(axis=1, keepdims=True))
 
 
-def _manual(P: np.ndarray, top_k: int | None, threshold: float | None) -> np.ndarray:
+def _manual(listed: Shortlists, top_k: int | None, threshold: float | None) -> np.ndarray:
     if top_k is not None and (not isinstance(top_k, Integral) or top_k < 1):
         raise InputError(f"top_k must be a whole number from 1 up; got {top_k!r}.")
     if threshold is not None and not 0 <= threshold <= 1:
         raise InputError(f"threshold must be between 0 and 1; got {threshold!r}.")
+    P = listed.values
+    if min(top_k or 0, listed.n_labels) > P.shape[1]:
+        raise InputError(f"This model ranks {P.shape[1]} labels for a row; top_k is {top_k}.")
     return _top(P, top_k or P.shape[1]) & ((threshold or 0) <= P)
 
 
@@ -218,22 +236,31 @@ def _top(P: np.ndarray, k: int) -> np.ndarray:
 
 
 def _macro_rule(
-    P: np.ndarray, expected: np.ndarray, weights: np.ndarray
+    listed: Shortlists, expected: np.ndarray, support: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each class's cut-off and gain, at which no row could raise macro-F1 by moving.
 
     Giving a row of probability p to a class changes its F1 by (2p - F1) / (true + given rows).
     """
-    support = expected.sum(axis=0)
     cutoffs, gains = np.zeros(len(support)), 1 / (2 * support + 1)
     for _ in range(15):
-        chosen = _top((P - cutoffs) * gains, 1)
-        sizes = support + weights @ chosen + 1
+        chosen = _top((listed.values - cutoffs[listed.labels]) * gains[listed.labels], 1)
+        sizes = support + listed.totals(weights[:, None] * chosen) + 1
         cutoffs, gains = (
-            (cutoffs + (expected * chosen).sum(axis=0) / sizes) / 2,
+            (cutoffs + listed.totals(expected * chosen) / sizes) / 2,
             (gains + 1 / sizes) / 2,
         )
     return cutoffs, gains
+
+
+def _recall_cutoffs(listed: Shortlists, hits: np.ndarray, missed: np.ndarray) -> Matrix:
+    """Return `DecisionRules.recalls_`, given how many of each label's rows were off the lists."""
+    levels = np.zeros((len(_RECALL_LEVELS), listed.n_labels), dtype=np.float32)
+    for label, (chances, has) in enumerate(listed.by_label(listed.values, hits)):
+        # With a zero added, a new row of the label passes a percentile at least that often.
+        own = np.sort(np.append(chances[has], np.zeros(1 + missed[label])))
+        levels[:, label] = own[(_RECALL_LEVELS * len(own)).astype(int).clip(max=len(own) - 1)]
+    return levels if listed.dense else sparse.csr_array(levels)
 
 
 def evidence_of(weights: np.ndarray, units: np.ndarray) -> np.ndarray:

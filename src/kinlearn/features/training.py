@@ -1,5 +1,6 @@
 """The first step of every fit: rows and labels as features, in an order and folds of their own."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,9 +9,10 @@ import pandas as pd
 from sklearn.utils import check_random_state
 
 from kinlearn.core.errors import InputError
+from kinlearn.core.shortlists import Matrix
 from kinlearn.data.copies import copy_groups, fingerprints, join_groups
 from kinlearn.data.folds import N_FOLDS, Folds, content_order, deal_folds, group_codes
-from kinlearn.data.labels import LabelCodec
+from kinlearn.data.labels import LabelCodec, dense_labels
 from kinlearn.data.schema import fit_rows
 from kinlearn.features.columns import ColumnEncoder
 
@@ -25,7 +27,7 @@ class Training:
     labels: LabelCodec
     features: Any  # rows x features, dense or CSR, as `columns` gives them
     texts: list[list[str]]  # the cells of each text column
-    Y: np.ndarray  # rows x labels, boolean
+    Y: Matrix  # rows x labels, boolean; dense unless `prepare` was told otherwise
     weights: np.ndarray  # float32, positive, mean 1
     folds: Folds
     places: np.ndarray  # each row's position in the caller's data
@@ -58,18 +60,25 @@ def prepare(
     groups: Any = None,
     times: Any = None,
     n_folds: int = N_FOLDS,
+    keeps_sparse: Callable[[LabelCodec, int], bool] | None = None,
 ) -> Training:
-    """Fit `columns`, drop the rows that weigh nothing, and deal the rest into folds."""
+    """Fit `columns`, drop the rows that weigh nothing, and deal the rest into folds.
+
+    ``keeps_sparse(labels, n_rows)`` says whether the labels stay a sparse matrix.
+    """
     labels = LabelCodec()
-    Y = labels.fit_encode(y)
+    Y = labels.fit_sparse(y)
+    n_rows = Y.shape[0]
+    if not (keeps_sparse and keeps_sparse(labels, n_rows)):
+        Y = dense_labels(Y)
     rows = fit_rows(X, columns.text_columns)
     features, texts = columns.fit_transform(rows), columns.texts(rows)
-    if features.shape[0] != len(Y):
-        raise InputError(f"X has {features.shape[0]} rows, but the target has {len(Y)}.")
+    if features.shape[0] != n_rows:
+        raise InputError(f"X has {features.shape[0]} rows, but the target has {n_rows}.")
     if not features.shape[1]:
         raise InputError("There is nothing to learn from: no word or value occurs in two rows.")
-    weights = _checked_weights(_per_row("sample_weight", sample_weight, len(Y)), len(Y))
-    groups, times = _per_row("groups", groups, len(Y)), _per_row("times", times, len(Y))
+    weights = _checked_weights(_per_row("sample_weight", sample_weight, n_rows), n_rows)
+    groups, times = _per_row("groups", groups, n_rows), _per_row("times", times, n_rows)
     if times is not None and pd.isna(times).any():
         raise InputError(f"Every row needs a time; row {pd.isna(times).argmax()} has none.")
 
@@ -77,7 +86,7 @@ def prepare(
     order = content_order(prints, Y, groups, times, None if sample_weight is None else weights)
     order = order[weights[order] > 0]
     features, Y, weights, prints = features[order], Y[order], weights[order], prints[order]
-    units = np.arange(len(Y)) if groups is None else group_codes(groups[order])
+    units = np.arange(len(order)) if groups is None else group_codes(groups[order])
     if not units.any():
         what = "1 sample" if groups is None else "1 group"
         raise InputError(f"Training holds some rows out, so it needs more than {what}.")
@@ -85,14 +94,23 @@ def prepare(
     if (joined := join_groups(units, copies)).any():
         units = joined
     rng, times = np.random.default_rng(seed), None if times is None else times[order]
+    folds = deal_folds(Y, units, rng, times, n_folds)
+    telling = copies.max() + 1
+    if not labels.multilabel_:
+        telling = min(telling, _findable_rows(Y.nonzero()[1], folds.numbers))
     return Training(
         *(columns, labels, features, [[cells[row] for row in order.tolist()] for cells in texts]),
         Y=Y,
         weights=(weights / weights.mean()).astype(np.float32),
-        folds=deal_folds(Y, units, rng, times, n_folds),
+        folds=folds,
         places=order,
-        scant=bool(copies.max() + 1 < _FEWEST_ROWS_TO_TUNE),
+        scant=bool(telling < _FEWEST_ROWS_TO_TUNE),
     )
+
+
+def _findable_rows(classes: np.ndarray, folds: np.ndarray) -> int:
+    """Count the rows whose class also lies in another fold. No other can be found out of fold."""
+    return int((pd.Series(folds).groupby(classes).transform("nunique") > 1).sum())
 
 
 def _per_row(name: str, values: Any, n_rows: int) -> np.ndarray | None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
+from kinlearn.core.shortlists import Matrix, Shortlists, as_dense, only_rows
 from kinlearn.data.schema import Rows
 from kinlearn.data.table import Table
 from kinlearn.decisions.classifier import Classifier
@@ -82,9 +83,12 @@ class Job:
 def label_columns(
     model: Classifier, rows: Rows, decision: dict[str, Any], nested: bool, all_scores: bool = False
 ) -> dict[str, Any]:
-    """Return each row's labels, likeliest first, with their probabilities, or if `nested` all."""
-    decided, names = model.decide(rows, **decision), [str(name) for name in model.classes_]
-    P = decided.probabilities
+    """Return each row's labels, likeliest first, with their probabilities, or if `nested` all.
+
+    Of a model that scores only a shortlist, that is all, unless `all_scores` is set.
+    """
+    decided = (model.decide if all_scores else model.decide_sparse)(rows, **decision)
+    P, names = decided.probabilities, [str(name) for name in model.classes_]
     columns: dict[str, Any] = dict(
         zip(("labels", "scores"), ranked(decided.chosen, P, names), strict=True)
     )
@@ -99,15 +103,15 @@ def label_columns(
             _free_name(str(n), columns, "level "): c.tolist() for n, c in spread.items()
         } | columns
     if nested:
-        columns["scores"] = pd.DataFrame(P, columns=names)
+        columns["scores"] = _scores_by_name(P, names)
     if decision.get("min_precision") is not None:
-        likely = model.decision_.decide(P, top_k=_CANDIDATES) | (P > 0.5)
+        likely = model.decision_.decide(P, top_k=_CANDIDATES) + (P > 0.5)
         columns["review"] = decided.review
         reasons = np.where(
             decided.unfamiliar, "unfamiliar", np.where(decided.doubtful, "doubtful", "")
         )
         columns["reason"] = reasons.tolist()
-        columns["candidates"], scores = ranked(likely & decided.review[:, None], P, names)
+        columns["candidates"], scores = ranked(only_rows(likely, decided.review), P, names)
         columns |= {} if nested else {"candidate_scores": scores}
     if all_scores and not nested:
         rounded = P.astype(float).round(DECIMALS)
@@ -115,10 +119,10 @@ def label_columns(
     return columns
 
 
-def ranked(chosen: np.ndarray, P: np.ndarray, names: list[str]) -> tuple[list[list[Any]], ...]:
+def ranked(chosen: Matrix, P: Matrix, names: list[str]) -> tuple[list[list[Any]], ...]:
     """Return each row's chosen names, likeliest first, and their probabilities."""
-    rows, places = np.nonzero(chosen)
-    scores = P[rows, places].astype(float)
+    rows, places = chosen.nonzero()
+    scores = as_dense(P[rows, places]).astype(float)
     order, bounds = np.lexsort((-scores, rows)), [0, *np.cumsum(chosen.sum(axis=1)).tolist()]
     flat = (
         np.array(names, dtype=object)[places][order].tolist(),
@@ -151,6 +155,15 @@ def coordinates(job: Job, chunk: Chunk) -> Answer:
     """Return each row's position, leading direction first."""
     points = np.asarray(job.model.transform(chunk.rows))
     return Answer({f"z{place}": values for place, values in enumerate(points.T, 1)})
+
+
+def _scores_by_name(P: Matrix, names: list[str]) -> Any:
+    listed = Shortlists.of(P)
+    if listed.dense:
+        return pd.DataFrame(P, columns=names)
+    everyone = listed.matrix(np.ones(listed.values.shape, dtype=bool))
+    pairs = zip(*ranked(everyone, P, names), strict=True)
+    return [dict(zip(*pair, strict=True)) for pair in pairs]
 
 
 def _free_name(name: str, taken: dict[str, Any], prefix: str) -> str:

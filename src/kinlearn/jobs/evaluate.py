@@ -5,9 +5,11 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from kinlearn.core import scores as measures
 from kinlearn.core.errors import InputError
+from kinlearn.core.shortlists import same_rows, widen
 from kinlearn.decisions.classifier import Classifier, Decided
 from kinlearn.io.dataset import Dataset, Names, missing_labels
 from kinlearn.io.later import read_labelled
@@ -22,18 +24,16 @@ _SIGNIFICANCE = 0.05
 class _Scored(NamedTuple):
     data: Dataset
     names: list[str]  # the model's labels, then those that it never saw
-    true: np.ndarray
+    true: sparse.csr_array
     decided: Decided
 
     @property
-    def chosen(self) -> np.ndarray:
-        return np.pad(
-            self.decided.chosen, ((0, 0), (0, len(self.names) - self.decided.chosen.shape[1]))
-        )
+    def chosen(self) -> sparse.csr_array:
+        return widen(sparse.csr_array(self.decided.chosen), len(self.names))
 
     @property
     def right(self) -> np.ndarray:
-        return (self.true == self.chosen).all(axis=1) & ~self.decided.review
+        return same_rows(self.true, self.chosen) & ~self.decided.review
 
 
 def evaluate(
@@ -65,29 +65,30 @@ def evaluate(
     model = require_classifier(model)
     new = _score(model, data, options, label, settings)
     true, chosen, P = new.true, new.chosen, new.decided.probabilities
-    exclusive = not model.labels_.multilabel_
-    result: dict[str, Any] = {"rows": len(true), **measures.label_scores(true, chosen)}
+    exclusive, n_rows = not model.labels_.multilabel_, true.shape[0]
+    result: dict[str, Any] = {"rows": n_rows, **measures.label_scores(true, chosen)}
     result["exact_match"] = float(new.right.mean())
     by_label, intervals = (
         measures.per_label_scores(true, chosen),
         measures.score_intervals(true, chosen),
     )
-    intervals["exact_match"] = measures.share_interval(int(new.right.sum()), len(true))
+    intervals["exact_match"] = measures.share_interval(int(new.right.sum()), n_rows)
     if exclusive and chosen.sum(axis=1).max() <= 1:
         result["accuracy"], intervals["accuracy"] = result["exact_match"], intervals["exact_match"]
         result["balanced_accuracy"] = float(by_label["recall"][by_label["support"] > 0].mean())
-    result |= measures.probability_scores(true, P, exclusive) | measures.ranking_scores(true, P)
+    result |= measures.probability_scores(true, P, exclusive, model.unlisted(P))
+    result |= measures.ranking_scores(true, P)
     if isinstance(model, MetricKNN | SimilarRows) and model.kept_rows_ is not None:
         recalls = model.recall_at_k(new.data.X, new.data.y)
         result |= {f"recall_at_{k}": recall for k, recall in recalls.items()}
     if settings.get("min_precision") is not None:
         answered, right = int((~new.decided.review).sum()), int(new.right.sum())
         result["review_share"], result["answered_share"] = (
-            1 - answered / len(true),
-            answered / len(true),
+            1 - answered / n_rows,
+            answered / n_rows,
         )
         result["answered_precision"] = right / answered if answered else None
-        intervals["answered_share"] = measures.share_interval(answered, len(true))
+        intervals["answered_share"] = measures.share_interval(answered, n_rows)
         intervals |= (
             {"answered_precision": measures.share_interval(right, answered)} if answered else {}
         )
@@ -131,15 +132,15 @@ def _score(
     model: Classifier, data: Any, options: FileOptions, label: Names, settings: dict[str, Any]
 ) -> _Scored:
     data = read_for(model, data, options, label)
-    decided = model.decide(rows := model.columns_.read(data.X), **settings)
+    decided = model.decide_sparse(rows := model.columns_.read(data.X), **settings)
     model.columns_.drift(rows).warn(model.columns_.usual_)
-    true, unseen = model.labels_.align(data.y)
+    true, unseen = model.labels_.align_sparse(data.y)
     return _Scored(data, [str(name) for name in (*model.classes_, *unseen)], true, decided)
 
 
 def _score_levels(model: Classifier, scored: _Scored) -> dict[str, dict[str, Any]]:
     """Return the scores of each level of a hierarchy, or of each of several columns of classes."""
-    true, chosen, levels = scored.true, scored.decided.chosen, {}
+    true, chosen, levels = scored.true, scored.chosen, {}
     if taxonomy := model.taxonomy_:
         names = [scored.names[at] for at in true.argmax(axis=1)], model.paths(scored.decided)
         truths, answers = (
@@ -152,7 +153,7 @@ def _score_levels(model: Classifier, scored: _Scored) -> dict[str, dict[str, Any
     else:
         for place, level in enumerate(model.labels_.columns_ or ()):
             own = np.flatnonzero(model.labels_.targets_ == place)
-            levels[str(level)] = ~scored.decided.review, (true[:, own] & chosen[:, own]).any(axis=1)
+            levels[str(level)] = ~scored.decided.review, (true * chosen)[:, own].sum(axis=1) > 0
     return {
         level: {
             "accuracy": float((answered & right).mean()),
@@ -181,8 +182,8 @@ def _compare(new: _Scored, old: _Scored) -> dict[str, Any]:
             if had
         }
 
-    def names(scored: _Scored, matrix: np.ndarray, rows: np.ndarray) -> list[list[str]]:
-        return [sorted(scored.names[p] for p in np.flatnonzero(row)) for row in matrix[rows]]
+    def names(scored: _Scored, matrix: Any, rows: np.ndarray) -> list[list[str]]:
+        return [sorted(scored.names[p] for p in own) for own in matrix[rows].tolil().rows]
 
     f1_now, f1_before = f1_by_name(new, ours), f1_by_name(old, theirs)
     changes = {name: f1 - f1_before.get(name, 0) for name, f1 in f1_now.items()}

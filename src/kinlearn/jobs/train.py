@@ -98,7 +98,7 @@ def check_labels(data: Dataset) -> list[str]:
     if data.y is None:
         raise missing_labels(data.name, data.kinds or [f"x0 to x{data.X.shape[1] - 1}"])
     labels = LabelCodec()
-    return check_target(labels, labels.fit_encode(data.y))
+    return check_target(labels, labels.fit_sparse(data.y))
 
 
 def _row_settings(model: Classifier, data: Dataset) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from kinlearn.multilabel.branching import Spectrum, automatic_groups, published_
 from kinlearn.multilabel.network import count_parameters
 from kinlearn.multilabel.tree import LabelTree
 
-STRUCTURES = ("auto", "threshold", "eigengap", "fixed", "shared", "separate")
+STRUCTURES = ("auto", "threshold", "eigengap", "fixed", "shared", "separate", "pruned")
 MIN_EXAMPLES = 5  # with fewer, a label's affinities are mostly chance
 _STACKED_WIDTHS = (64, 32, 16, 8)
 _PLAIN_WIDTHS = (128, 64, 32, 32)

@@ -45,9 +45,12 @@ class LabelTree(Stateful):
         cls, assignments: np.ndarray, labels: np.ndarray, rare: Sequence[Any] = ()
     ) -> Self:
         """Build a tree from a layers x labels array of group numbers."""
-        return cls(
-            [[labels[row == g].tolist() for g in np.unique(row)] for row in assignments], rare
-        )
+        layers = []
+        for row in assignments:
+            order = np.argsort(row, kind="stable")
+            groups = np.split(labels[order], 1 + np.flatnonzero(np.diff(row[order])))
+            layers.append([group.tolist() for group in groups])
+        return cls(layers, rare)
 
     @property
     def branch_counts(self) -> tuple[int, ...]:
@@ -68,7 +71,7 @@ class LabelTree(Stateful):
         if group is None:
             return self.groups(0)
         members = set(group)
-        return [child for child in self.groups(layer + 1) if child[0] in members]
+        return [list(child) for child in self.layers[layer + 1] if child[0] in members]
 
     def assignments(self, labels: Sequence[Any] | np.ndarray) -> np.ndarray:
         """Return the layers x labels array of group numbers, for labels in the given order."""

@@ -1,0 +1,152 @@
+"""A few search trees, whose mean chances are calibrated on rows that they did not see."""
+
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, logit
+
+from kinlearn.core.jit import kernel
+from kinlearn.core.parallel import row_chunks, run_parallel
+from kinlearn.core.progress import track
+from kinlearn.core.shortlists import Shortlists
+from kinlearn.core.state import Stateful
+from kinlearn.features.training import Training
+from kinlearn.multilabel.pruned.clustering import label_profiles
+from kinlearn.multilabel.pruned.nodes import RECIPES
+from kinlearn.multilabel.pruned.search import SearchTree
+
+_BEAM = 10
+_SHORTLIST = 100
+_MOST_HELD_OUT = 5000
+_CHUNK_ROWS = 512
+_CERTAIN = 15.0  # the largest logit: probabilities stay strictly between 0 and 1
+_PULL = 1.0  # towards leaving the chances as they are; it matters only if few rows are held out
+
+
+class PrunedForest(Stateful):
+    """Gives each row a shortlist of labels with their probabilities.
+
+    Attributes
+    ----------
+    trees_ : list of SearchTree
+    length_ : int
+        The labels on a shortlist.
+    calibration_ : ndarray
+        The weights of a logistic regression on `_terms`.
+    missed_ : float
+        How many of a held-out row's labels were off its shortlist, on average.
+    """
+
+    _tag = "pruned-forest"
+    _saved = ("trees_", "length_", "calibration_", "missed_")
+
+    def __init__(self, exclusive: bool) -> None:
+        self.exclusive = exclusive
+
+    def cross_fit(
+        self, X: sparse.csr_array, source: Training, seed: int
+    ) -> tuple[np.ndarray, sparse.csr_array]:
+        """Fit on every row; return some rows, and their shortlists from trees that lacked them."""
+        Y, weights, held_out = source.Y, source.weights, source.folds.numbers == 0
+        # Every unit lies whole on one side; by time, what is not scored must not be learned either.
+        units = source.folds.units
+        if source.folds.n_scored > 1 and held_out.sum() > _MOST_HELD_OUT:
+            held_out &= np.isin(units, units[held_out][:_MOST_HELD_OUT])
+        rows = np.flatnonzero(held_out)[:_MOST_HELD_OUT]
+        self._grow(X[~held_out], Y[~held_out], weights[~held_out], seed, "Trial label trees")
+        chances = self._chances(X[rows])
+        hits = chances.pick(Y[rows])
+        self.calibration_ = _calibrate(
+            _terms(chances.values), hits, weights[rows] * (not source.scant)
+        )
+        self.missed_ = float((Y[rows].sum() - hits.sum() + 0.5) / (len(rows) + 1))
+        self._grow(X, Y, weights, seed, "Label trees")
+        return rows, self._calibrated(chances)
+
+    def shortlists(self, X: sparse.csr_array) -> sparse.csr_array:
+        """Return rows x labels probabilities, with `length_` entries in each row."""
+        return self._calibrated(self._chances(X))
+
+    def unlisted(self, P: sparse.csr_array) -> np.ndarray:
+        """Return each row's probability of any one label that is off its shortlist."""
+        n_others, listed = max(P.shape[1] - self.length_, 1), Shortlists.of(P).values
+        left = 1 - listed.sum(axis=1) if self.exclusive else self.missed_
+        return np.minimum(left / n_others, listed.min(axis=1)).clip(0)
+
+    def _grow(
+        self, X: sparse.csr_array, Y: sparse.csr_array, weights: np.ndarray, seed: int, title: str
+    ) -> None:
+        profiles = label_profiles(X, Y)
+        self.trees_: list[SearchTree] = []
+        for number, recipe in enumerate(track(RECIPES, title)):
+            self.trees_.append(SearchTree().fit(X, Y, weights, profiles, recipe, seed + number))
+        self.length_ = min(_SHORTLIST, Y.shape[1])
+
+    def _chances(self, X: sparse.csr_array) -> Shortlists:
+        chunks = [(X, rows) for rows in row_chunks(X.shape[0], _CHUNK_ROWS) or [slice(0)]]
+        values, labels = zip(*run_parallel(self._search, chunks, local=True), strict=True)
+        return Shortlists(np.vstack(values), np.vstack(labels), len(self.trees_[0].order_))
+
+    def _search(self, X: sparse.csr_array, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        """Return the highest mean chances of some rows, and whose they are, in ascending order."""
+        X = X[rows]
+        found = zip(*(tree.search(X, _BEAM) for tree in self.trees_), strict=True)
+        labels, chances = map(np.hstack, found)
+        _pool(labels, chances, np.full(len(self.trees_[0].order_), -1, dtype=np.int32))
+        best = np.argpartition(-chances, self.length_ - 1, axis=1)[:, : self.length_]
+        best = np.take_along_axis(best, np.take_along_axis(labels, best, 1).argsort(axis=1), 1)
+        chances, labels = (np.take_along_axis(own, best, axis=1) for own in (chances, labels))
+        return chances / len(self.trees_), labels
+
+    def _calibrated(self, chances: Shortlists) -> sparse.csr_array:
+        terms = zip(self.calibration_, _terms(chances.values), strict=True)
+        P = expit(np.clip(sum(weight * term for weight, term in terms), -_CERTAIN, _CERTAIN))
+        if self.exclusive:
+            # What the shortlist leaves belongs to the other classes, none of which outranks it.
+            listed, n_others = P.sum(axis=1, keepdims=True), chances.n_labels - self.length_
+            P /= listed + (1 - listed).clip(0, n_others * P.min(axis=1, keepdims=True))
+        return chances.matrix(P)
+
+
+def _terms(chances: np.ndarray) -> list[np.ndarray]:
+    """Return the two halves of a label's own logit, the row's highest logit and total, and 1."""
+    chances = chances.clip(1e-9, 1 - 1e-6)
+    total = np.log(chances.sum(axis=1, keepdims=True))
+    halves = np.log(chances), -np.log1p(-chances)
+    return [*halves, logit(chances.max(axis=1, keepdims=True)), total, np.ones_like(total)]
+
+
+def _calibrate(terms: list[np.ndarray], hits: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Fit a logistic regression in which a higher chance never gives a lower probability."""
+    from scipy.optimize import minimize
+
+    design = np.stack(np.broadcast_arrays(*terms), dtype=np.float64)
+    start = np.array([1.0, 1, 0, 0, 0])
+
+    def loss(found: np.ndarray) -> tuple[float, np.ndarray]:
+        logits, shift = np.einsum("t,trl->rl", found, design), found - start
+        losses, slopes = np.logaddexp(0, logits) - logits * hits, expit(logits) - hits
+        gradient = np.einsum("trl,rl->t", design, slopes * weights[:, None]) + 2 * _PULL * shift
+        return (weights @ losses.sum(axis=1) + _PULL * shift @ shift) / len(hits), gradient / len(
+            hits
+        )
+
+    bounds = [(0.05, None), (0.05, None), *[(None, None)] * (len(terms) - 2)]
+    return minimize(loss, start, jac=True, bounds=bounds, options={"maxiter": 50}).x
+
+
+@kernel
+def _pool(labels: np.ndarray, chances: np.ndarray, firsts: np.ndarray) -> None:
+    """Add up each label's chances in its first place in the row, and mark its others as unused."""
+    for row in range(len(labels)):
+        for place in range(labels.shape[1]):
+            if chances[row, place] < 0:
+                continue
+            label = labels[row, place]
+            if firsts[label] < 0:
+                firsts[label] = place
+            else:
+                chances[row, firsts[label]] += chances[row, place]
+                chances[row, place] = -1
+        for label in labels[row]:
+            firsts[label] = -1
