@@ -39,8 +39,8 @@ def audit(
         dataset = read_training_data(data, columns, file)
         sheet = audit_sheet(dataset, random_state=seed, **given(encoder))
     write_results([render(sheet, form)], out.output, form)
-    likely = count(int((sheet["score"] > 0.9).sum()), "row")
-    say(f"Listed {len(sheet['row']):,} of {len(dataset.rows):,} rows; {likely} score above 0.9.")
+    likely = count(int((sheet["score"] > 0.99).sum()), "row")
+    say(f"Listed {len(sheet['row']):,} of {len(dataset.rows):,} rows; {likely} score above .99.")
 
 
 def suggest(

@@ -34,7 +34,7 @@ def audit(X: Any, y: Any, groups: Any = None, **parameters: Any) -> pd.DataFrame
     DataFrame of row, given, suggested, score, conflicts_with
         The rows for which the model suggests another answer, and those that have copies with
         another label, most suspect first. `row` is a frame's index, or else a position. `score`
-        runs from 0 to 1, and passes 0.5 where the suggestion is likelier than the given answer.
+        is the probability that the given class is wrong, or with several labels the likeliest slip.
         `conflicts_with` lists the row's copies that have another answer.
     """
     texts = not is_frame(X) and not isinstance(X, Rows) and not sparse.issparse(X)
@@ -60,8 +60,7 @@ def suspects(model: Classifier, rows: Rows, Y: np.ndarray, P: np.ndarray) -> pd.
     exclusive = not model.labels_.multilabel_
     if exclusive:
         suggested = np.arange(P.shape[1]) == P.argmax(axis=1)[:, None]
-        own, rival = (P * Y).sum(axis=1), np.where(Y, 0, P).max(axis=1)
-        scores = (1 + rival - own) / 2
+        scores = 1 - (P * Y).sum(axis=1)
     else:
         suggested = model.decision_.decide(P, "exact_match")
         scores = np.abs(Y - P).max(axis=1)

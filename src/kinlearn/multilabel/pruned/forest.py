@@ -1,6 +1,5 @@
 """A few search trees, whose mean chances are calibrated on rows that they did not see."""
 
-
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
