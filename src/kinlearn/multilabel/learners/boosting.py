@@ -42,7 +42,7 @@ def affordable_rounds(examples: TrainingRows) -> int:
     """Return how many rounds the budget of work allows."""
     n_rows = len(examples.whole.Y)
     n_models = 1 if examples.surplus else examples.n_folds
-    columns = max(np.count_nonzero(examples.ranks.graded_), len(examples.ranks.kept_) / 2, 1)
+    columns = max(int(examples.ranks.graded_.sum()), len(examples.ranks.kept_) / 2, 1)
     per_round = (n_rows + _SEARCH_ROWS) * columns * _targets(examples.source).shape[1] * n_models
     return int(min(np.clip(n_rows * _WORK_PER_ROW, *_WORK_RANGE) / per_round, _MOST_ROUNDS))
 
