@@ -119,6 +119,20 @@ def test_more_rows_help_only_while_there_is_something_left_to_learn(held_out):
     assert summary_of(model, X + 9 * y[:, None], y, held_out=True).doubling.verdict == "Hardly."
 
 
+def test_the_second_fit_takes_half_of_the_groups():
+    (X, y), groups = two_classes(200, 2), np.r_[np.arange(100), np.arange(100) // 20 + 100]
+    model = kl.MetricKNN(kl.MMC(), random_state=0).fit(X, y, groups=groups)
+    page = text_of(report_html(model, X, y, held_out=True, groups=groups))
+    half = int(re.search(r"Going from (\d+) rows to 200", page)[1])
+    assert (half - 52) % 19 == 0  # 52 of the 105 groups, each of 1 row or of 20
+
+
+def test_rows_of_which_none_has_a_label_can_be_scored():
+    X, y = two_classes(60, 1)
+    model = kl.MetricKNN(kl.MMC(), random_state=0).fit(X, [["a"] * own for own in y])
+    assert "On the 12 rows given" in text_of(report_html(model, X[:24:2], [[]] * 12))
+
+
 @pytest.mark.parametrize("metric", [kl.AutoMetric, kl.MMC])
 def test_a_metric_is_held_against_plain_distance(metric):
     X, y = two_classes(400, 30)

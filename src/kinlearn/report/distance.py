@@ -37,6 +37,13 @@ def standardised(columns: ColumnEncoder, X: Any) -> Any:
     return features if sparse.issparse(features) else StandardScaler().fit_transform(features)
 
 
+def read_labels(model: Classifier | LinearMetric, y: Any) -> tuple[np.ndarray, list[Any]]:
+    """Return the boolean matrix of `y` and its columns' names, as the model would read it."""
+    labels = model.labels_ if isinstance(model, Classifier) else LabelCodec().fit(y)
+    Y, unseen = labels.align(y)
+    return Y, [*labels.classes_.tolist(), *unseen]
+
+
 def plain_error(metric: LinearMetric) -> float | None:
     """Return the held-out error of the better plain distance, if the fit tried them."""
     errors = metric.candidate_errors_ if isinstance(metric, AutoMetric) else {}
@@ -65,7 +72,7 @@ def against_plain(model: MetricKNN | LinearMetric, rows: Rows | None, y: Any, se
             metric = clone(metric).fit(rows.take(rest), take_rows(y, rest)) if seen else metric
         except InputError:
             return "There are too few rows to tell whether learning beat plain distance."
-        Y, part = LabelCodec().fit_encode(y)[tested], rows.take(tested)
+        Y, part = read_labels(model, y)[0][tested], rows.take(tested)
         before = _stray(standardised(metric.columns_, part), Y)
         after = _stray(np.asarray(metric.transform(part)), Y)
         gained, lost = int((before & ~after).sum()), int((after & ~before).sum())

@@ -19,7 +19,7 @@ from kinlearn.report.wording import shorten
 MOST_PAIRS = 10
 MOST_LISTED = 12_000  # labels in the table; about 400 bytes each
 MOST_OUTLINED = 1000  # labels in a tree that is shown whole
-_MOST_RELATED = 5
+_MOST_RELATED, _FAINT = 5, 0.02  # labels, and an affinity that says nothing
 _FEWEST_TO_JUDGE, _CLEAR_LEAD = 5, 0.05  # training rows, and affinity
 _MANY_LABELS, _FEW_TERMS = 2000, 3
 # Kana alone is an ending or a particle, and one kanji is mostly the stem of a longer word.
@@ -60,7 +60,8 @@ def kin(model: BranchedClassifier) -> Kin:
     drawn = len(model.classes_) <= MOST_OUTLINED
     places = _places(model)
     order = [places[str(name)] for name in model.label_tree_.labels] if drawn else []
-    given = isinstance(structure_for(model.structure, model.hidden_sizes, model.labels_), LabelTree)
+    hierarchy = structure_for(model.structure, model.hidden_sizes, model.labels_)
+    given = isinstance(model.structure, LabelTree) or model.label_tree_ == hierarchy
     found = None
     if model.taxonomy_ and model.affinity_ is not None:
         found = strays(model.taxonomy_, model.affinity_[-1], model.support_)
@@ -156,7 +157,7 @@ def relatives(model: BranchedClassifier) -> list[list[int]]:
     everyone = np.arange(len(model.classes_))
     if model.affinity_ is not None:
         return [
-            [other for other, _ in _largest(everyone, np.where(everyone == label, 0, row))]
+            [other for other, _ in _largest(everyone, row * (row > _FAINT) * (everyone != label))]
             for label, row in enumerate(model.affinity_[-1])
         ]
     found: list[list[int]] = [[] for _ in everyone]
@@ -186,7 +187,7 @@ def closest_pairs(model: BranchedClassifier) -> list[tuple[int, int, float]]:
     return [
         (int(first), int(second), float(affinity[first, second]))
         for first, second in zip(*np.unravel_index(best, affinity.shape), strict=True)
-        if affinity[first, second] > 0
+        if affinity[first, second] > _FAINT
     ]
 
 

@@ -10,7 +10,6 @@ from sklearn.utils.extmath import randomized_svd
 
 from kinlearn.core.errors import InputError
 from kinlearn.data.frames import take_rows
-from kinlearn.data.labels import LabelCodec
 from kinlearn.metric.auto import AutoMetric
 from kinlearn.metric.bagging import BaggedMMC
 from kinlearn.metric.knn import MetricKNN
@@ -26,7 +25,7 @@ from kinlearn.report.chart import (
     new_chart,
     styled,
 )
-from kinlearn.report.distance import metric_of, standardised
+from kinlearn.report.distance import metric_of, read_labels, standardised
 from kinlearn.report.wording import counted, shorten
 
 Metric = MetricKNN | LinearMetric
@@ -56,16 +55,15 @@ def plot_projection(
         if not (learned and isinstance(model, MetricKNN)):
             raise InputError("This plot needs rows to show; pass X.")
         rows = _sample(len(model.references_))
-        points, names = model.references_[rows], model.classes_
+        points, names = model.references_[rows], model.classes_.tolist()
         Y = model.reference_labels_[rows].toarray()
     else:
         rows = _sample(X.shape[0] if sparse.issparse(X) else len(X))
         X = take_rows(X, rows)
         points = np.asarray(model.transform(X)) if learned else standardised(model.columns_, X)
-        names, Y = np.array([]), np.zeros((len(rows), 0), dtype=bool)
+        Y, names = np.zeros((len(rows), 0), dtype=bool), []
         if y is not None:
-            codec = LabelCodec()
-            Y, names = codec.fit_encode(y)[rows], codec.classes_
+            Y, names = read_labels(model, take_rows(y, rows))
     exact = _main_directions(points).T
     across, up = (values.clip(*_fences(values)) for values in exact)
     far = (exact != (across, up)).any(axis=0)

@@ -35,6 +35,8 @@ def report_html(
     row_names: Sequence[Any] | None = None,
     held_out: bool = False,
     examples: bool = True,
+    groups: Any = None,
+    times: Any = None,
 ) -> str:
     """Return one HTML page, needing no network, on how good a model is and what to fix.
 
@@ -55,9 +57,13 @@ def report_html(
         half of the rows, to tell whether more would help.
     examples : bool, default=True
         If False, the page holds no cell, id, word or point from any row.
+    groups, times : arrays, optional
+        With `held_out`, those that `fit` was given. A `Dataset` brings its own.
     """
     check_is_fitted(model)
     sample = read_sample(model, X, y, row_names, held_out)
+    if sample and (groups is not None or times is not None):
+        sample.groups, sample.times = groups, times
     summary = summarise(model, sample, examples)
     script = _templates().get_template("report.js").render()
     return _render(

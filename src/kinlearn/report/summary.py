@@ -87,7 +87,8 @@ def read_sample(
 
 def summarise(model: Model, sample: Sample | None = None, examples: bool = True) -> Summary:
     """Work out a report. Without `examples`, nothing in it comes from any one row."""
-    file = shorten(model.columns_.schema_.reading.file or "", 120)
+    trained_on = sample.file if sample and sample.held_out else None
+    file = shorten(model.columns_.schema_.reading.file or trained_on or "", 120)
     summary = Summary(_title(model, file), [_what_was_learned(model, file)], model_facts(model))
     if isinstance(model, Classifier):
         if sample and sample.y is not None:
