@@ -97,7 +97,7 @@ def test_held_out_rows_give_the_models_own_figures_and_audits_total(news, held_o
     ]
     assert held_out.quality.scores == summary_of(news.model).quality.scores
     audited = kl.audit(*news.training)
-    assert held_out.suspects[:3] == (500, len(audited), (audited.score > 0.9).sum())
+    assert held_out.suspects[:3] == (500, len(audited), (audited.score > 0.99).sum())
     assert held_out.suspects.cards[0].where == f"row {audited.row.iloc[0] + 1}"
 
 
