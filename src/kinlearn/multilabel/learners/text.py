@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 _ENOUGH_HELD_OUT = 900  # rows with blended logits, for decisions to rest on them alone
 _MUCH_TEXT = (
     "With this much text, the model learned from words alone. `--effort best` adds a pretrained "
-    "encoder: it takes minutes, and may add 2 to 3 points of F1 on short texts, less on long ones."
+    "encoder: it takes minutes, and may add 2 to 3 points of F1 on short texts."
 )
 _FEW_TEXTS = 3000
 _NAME_SIGNAL = 1.5  # standard errors by which texts must lean to their labels' names
