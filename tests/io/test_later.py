@@ -55,7 +55,7 @@ def test_a_whole_read_joins_its_chunks(read, monkeypatch):
     data = read(
         '{"a": 1, "label": 1}\n{"a": 2, "label": 1}\n{"a": "x", "b": 5, "label": 2}\n' * 2, "d"
     )
-    assert data.X.fillna(0).to_dict("list") == {"a": ["1", "2", "x"] * 2, "b": [0, 0, 5] * 2}
+    assert data.X.fillna({"b": 0}).to_dict("list") == {"a": ["1", "2", "x"] * 2, "b": [0, 0, 5] * 2}
     assert read("1 1:1\n1 1:2\n2 3:1\n", "d").X.toarray().tolist() == [
         [1, 0, 0],
         [2, 0, 0],
