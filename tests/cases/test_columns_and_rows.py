@@ -110,8 +110,10 @@ def test_indices_that_could_start_at_0_or_1_ask(kinlearn, trained):
 
 def test_copies_do_not_flatter_the_held_out_score():
     model = kl.train(HERE / "rows/each-row-twice.csv")
-    true = kl.evaluate(model, HERE / "rows/each-row-twice-test.csv")["accuracy"]
-    assert model.held_out_scores_["exact_match"] == pytest.approx(true, abs=0.07)
+    rows = pd.read_csv(HERE / "rows/each-row-twice.csv")
+    best = ((rows["a"] > 0) == (rows["class"] == "p")).mean()  # the rule behind the noisy labels
+    assert model.held_out_scores_["exact_match"] == pytest.approx(best, abs=0.04)
+    assert kl.evaluate(model, HERE / "rows/each-row-twice-test.csv")["accuracy"] > best - 0.04
 
 
 def test_answers_line_up_with_the_rows(kinlearn, trained):

@@ -10,6 +10,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone
+from sklearn.datasets import load_digits
 
 import kinlearn as kl
 from kinlearn.features.columns import ColumnEncoder
@@ -92,6 +93,13 @@ def test_wild_numbers_are_drawn_in_and_tame_ones_stay(wild, sign, count):
     features = ColumnEncoder().fit_transform(X)
     assert (features[count:] == X[count:]).all()
     assert (sign * features[:count] > abs(X[count:]).min()).all() and abs(features).max() < 10
+
+
+def test_an_ordinary_test_split_raises_no_warning():
+    X, y = load_digits(return_X_y=True)
+    fitted = kl.MetricKNN(kl.MMC(max_pairs=1000), 1).fit(X[::2], y[::2])
+    with warnings.catch_warnings(action="error"):
+        assert len(fitted.predict(X[1::2])) == 898
 
 
 def test_a_wild_number_later_gives_probabilities(model):

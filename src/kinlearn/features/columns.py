@@ -14,6 +14,7 @@ from kinlearn.features.numbers import DATE_PARTS, NumberBlock, date_parts
 from kinlearn.features.tfidf import MAX_TERMS, TextVectorizer
 
 _MAX_DENSE_CATEGORIES = 500
+_LONG_TAIL, _WILD_SPANS = 0.02, 20  # so few rows, so little outside the range, come by chance
 _FOREIGN = 0.5  # a text with a smaller share of known words is unlike the training texts
 
 
@@ -128,6 +129,12 @@ class ColumnEncoder(Stateful):
     def drift(self, rows: Rows) -> Drift:
         """Count each column's unusual cells."""
         counts = {finding: int(mask.sum()) for finding, mask in self.unusual(rows).items()}
+        for name in [name for name, what in counts if what == "outside"]:
+            place = self.schema_.of_kind("number").index(name)
+            low, high = self.numbers_.ranges_[:, place]
+            farthest = np.nanmax(np.abs(rows.numbers[:, place] - low)) / (high - low)
+            if counts[name, "outside"] <= _LONG_TAIL * len(rows) and farthest < _WILD_SPANS:
+                del counts[name, "outside"]
         return Drift(len(rows), Counter(counts))
 
     def places(self, kind: str) -> list[int]:

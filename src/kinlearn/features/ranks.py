@@ -8,9 +8,9 @@ from scipy.special import ndtr, ndtri
 
 from kinlearn.core.jit import kernel
 from kinlearn.core.parallel import row_chunks
+from kinlearn.core.shortlists import as_dense
 from kinlearn.core.state import Stateful
 from kinlearn.features.columns import ColumnEncoder
-from kinlearn.features.scaling import as_dense
 
 MOST_VALUES = 64  # a category with more is wide: only its values in 1/64 of the rows get a feature
 HEAVY_TAIL = 6  # kurtosis; a normal column has 3

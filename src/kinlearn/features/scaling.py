@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from kinlearn.core.shortlists import as_dense
 from kinlearn.core.state import Stateful
 from kinlearn.features.tfidf import LENGTH_POWER
 
@@ -82,8 +83,3 @@ class FeatureScaler(Stateful):
         lengths = np.sqrt((counts * counts).sum(axis=1)).clip(1e-6)
         counts.data *= np.repeat(self.gain_ * lengths**-LENGTH_POWER, np.diff(counts.indptr))
         return counts
-
-
-def as_dense(X: Any) -> np.ndarray:
-    """Return a sparse matrix as an array, and an array as it is."""
-    return X.toarray() if sparse.issparse(X) else X

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from kinlearn.core.scores import ratio
+from kinlearn.core.shortlists import as_dense
 from kinlearn.features.columns import ColumnEncoder
-from kinlearn.features.scaling import as_dense
 from kinlearn.metric.neighbors import NeighborIndex, vote
 from kinlearn.metric.voting import neighbor_weights
 

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from kinlearn.core.jit import kernel
 from kinlearn.core.parallel import row_chunks, run_parallel
+from kinlearn.core.shortlists import as_dense
 from kinlearn.core.state import Stateful
-from kinlearn.features.scaling import as_dense
 from kinlearn.multilabel.learners.protocol import Inputs
 from kinlearn.multilabel.rows import TrainingRows
 

@@ -7,8 +7,8 @@ from scipy import linalg
 from sklearn.metrics.pairwise import euclidean_distances
 
 from kinlearn.core.parallel import row_chunks
+from kinlearn.core.shortlists import as_dense
 from kinlearn.core.state import Stateful
-from kinlearn.features.scaling import as_dense
 from kinlearn.multilabel.learners.protocol import Inputs
 from kinlearn.multilabel.rows import TrainingRows
 
