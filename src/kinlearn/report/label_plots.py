@@ -20,7 +20,7 @@ def tree_order(model: BranchedClassifier) -> np.ndarray:
 def plot_affinity(model: BranchedClassifier, layer: int = -1) -> Chart:
     """Draw how alike the labels are at a layer (0 is the first), with its groups outlined."""
     if model.affinity_ is None:
-        raise InputError("This model has too many labels to keep their affinities.")
+        raise InputError("A pruned label tree keeps no affinities.")
     order = tree_order(model)
     affinity = model.affinity_[layer][np.ix_(order, order)].clip(0)
     chart, axes = new_chart(4.8, 4.4)
@@ -39,7 +39,7 @@ def plot_affinity(model: BranchedClassifier, layer: int = -1) -> Chart:
 def plot_eigenvalues(model: BranchedClassifier) -> Chart:
     """Draw each layer's Laplacian eigenvalues; each one under the threshold became a branch."""
     if not model.spectra_:
-        raise InputError("This model was given its tree, so it has no eigenvalues to show.")
+        raise InputError("This model's tree was given or pruned, so it has no eigenvalues to show.")
     chart, axes = new_chart()
     counts = model.label_tree_.branch_counts
     for layer, (spectrum, count) in enumerate(zip(model.spectra_, counts, strict=True)):
@@ -64,8 +64,10 @@ def plot_eigenvalues(model: BranchedClassifier) -> Chart:
 @styled
 def plot_training(model: BranchedClassifier) -> Chart:
     """Draw the network's loss on the training and the held-out rows, round by round."""
-    chart, axes = new_chart()
     train, held_out = model.history_["train"], model.history_["held_out"]
+    if not held_out:
+        raise InputError("This model has no training curve to show.")
+    chart, axes = new_chart()
     rounds = 1 + np.arange(len(train))
     axes.plot(rounds, train, "o-", color=GREY, markersize=3, label="training")
     axes.plot(rounds, held_out, "o-", color=PALETTE[0], markersize=3, label="held out")

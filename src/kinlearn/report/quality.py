@@ -9,7 +9,6 @@ from kinlearn.core.shortlists import same_rows
 from kinlearn.data.labels import commonest_answer
 from kinlearn.data.taxonomy import Taxonomy
 from kinlearn.decisions.classifier import Classifier
-from kinlearn.decisions.precision import confidence
 from kinlearn.report.scoring import Scored
 from kinlearn.report.wording import counted, percent, shorten
 
@@ -118,13 +117,12 @@ def judge(model: Classifier, scored: Scored | None, file: str | None = None) -> 
 def keep_promises(model: Classifier, scored: Scored) -> list[Promise]:
     """Return, for a range of `min_precision`, the rows that `Classifier.decide` would answer."""
     rules, chosen = model.decision_, scored.chosen[:, : len(model.classes_)]
-    sureness = confidence(scored.probabilities, chosen, rules.exclusive)
     record, promises = rules.records_[model.optimize], []
     usual = np.zeros(len(chosen), dtype=bool)
     if record.majority_ is not None:
         usual = same_rows(chosen, record.majority_)
     for precision in _CURVE.tolist():
-        answered = ~(record.too_doubtful(chosen, sureness, precision) | scored.strange)
+        answered = ~(record.too_doubtful(chosen, scored.sureness, precision) | scored.strange)
         counts = (int((answered & kind).sum()) for kind in (answered, scored.right, usual))
         promises.append(Promise(precision, float(answered.mean()), *counts))
     return promises

@@ -26,6 +26,7 @@ class Scored:
     true: np.ndarray
     chosen: np.ndarray
     probabilities: np.ndarray
+    sureness: np.ndarray  # the probability that each answer is wholly right
     strange: np.ndarray  # rows unlike the training rows, which are never promised
     held_out: bool  # the answers are those of the models that the fit made without these rows
     n_offered: int  # rows, of which these may be a sample
@@ -60,14 +61,19 @@ def score_rows(model: Classifier, rows: Rows, y: Any, held_out: bool) -> Scored 
     kept = np.sort(np.random.default_rng(0).permutation(n_rows)[:most])
     places = places[kept]
     if held_out:
-        chosen, P = (as_dense(matrix[kept]) for matrix in model.held_out_[1:])
+        chosen, P = (matrix[kept] for matrix in model.held_out_[1:])
         strange = np.zeros(len(places), dtype=bool)
     else:
-        chosen, P = model.predict_matrix(rows := rows.take(places))
+        chosen, P, *_ = model.decide_sparse(rows := rows.take(places))
+        model.columns_.drift(rows).warn(model.columns_.usual_)
         strange = unfamiliar(model.columns_, model.familiarity_, rows)
+    sureness = model.decision_.sureness(P, chosen)
+    if sparse.issparse(P):
+        P = np.maximum(P.toarray(), model.unlisted(P).astype(P.dtype)[:, None])
     true, unseen = model.labels_.align(take_rows(y, places))
     names = [*model.classes_.tolist(), *unseen]
-    return Scored(places, names, true, widen(chosen, len(names)), P, strange, held_out, n_rows)
+    chosen = widen(as_dense(chosen), len(names))
+    return Scored(places, names, true, chosen, P, sureness, strange, held_out, n_rows)
 
 
 def rows_with(matrix: sparse.csc_array, label: int) -> np.ndarray:
