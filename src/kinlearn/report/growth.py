@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from kinlearn.core.errors import InputError
 from kinlearn.core.scores import per_label_scores, ratio
+from kinlearn.core.shortlists import as_dense
 from kinlearn.data.folds import group_codes
 from kinlearn.data.frames import take_rows
 from kinlearn.data.schema import Rows
@@ -73,7 +74,7 @@ def last_doubling(
             extra = {"groups": groups, "times": times}
             extra = {key: np.asarray(v)[places] for key, v in extra.items() if v is not None}
             fitted = clone(quick).fit(rows.take(places), labels, **extra)
-        held, chosen, _ = fitted.held_out_
+        held, chosen = fitted.held_out_[0], as_dense(fitted.held_out_[1])
         true, counts = fitted.labels_.encode(labels)[held], np.full((len(rows), 2), np.nan)
         counts[places[held]] = np.c_[2 * (true & chosen).sum(1), true.sum(1) + chosen.sum(1)]
         return counts
