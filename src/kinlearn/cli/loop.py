@@ -33,14 +33,15 @@ def audit(
     """List the rows whose labels are probably wrong, most suspect first."""
     form = out.check(data)
     from kinlearn.io.results import render, write_results
+    from kinlearn.jobs.audit import LIKELY_WRONG
     from kinlearn.jobs.sheets import audit_sheet
 
     with running_on(work), progress_bars():
         dataset = read_training_data(data, columns, file)
         sheet = audit_sheet(dataset, random_state=seed, **given(encoder))
     write_results([render(sheet, form)], out.output, form)
-    likely = count(int((sheet["score"] > 0.99).sum()), "row")
-    say(f"Listed {len(sheet['row']):,} of {len(dataset.rows):,} rows; {likely} score above .99.")
+    likely = int((sheet["score"] > LIKELY_WRONG).sum())
+    say(f"Listed {len(sheet['row']):,} of {len(dataset.rows):,} rows; {likely} very likely wrong.")
 
 
 def suggest(

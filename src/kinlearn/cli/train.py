@@ -46,8 +46,8 @@ def train(
         list[str] | None, flag("'balanced', or LABEL=WEIGHT, to catch rare labels.", "W")
     ] = None,
     keep_rows: Annotated[
-        bool, flag("Keep the training rows in the model, for `neighbors`.", None, "--keep-rows")
-    ] = False,
+        bool | None, flag("Keep the training rows, for `neighbors`.  [default: for tables]")
+    ] = None,
     tree: Annotated[Path | None, flag("Branch along this JSON label tree.", "FILE")] = None,
     structure: Annotated[
         Literal["auto", "threshold", "eigengap", "fixed", "shared", "separate"] | None,
@@ -79,7 +79,7 @@ def train(
     settings = {"optimize": optimize, "device": device, "gamma": gamma, "class_weight": weights}
     settings |= {
         "structure": _read_tree(tree) if tree else structure,
-        "keep_rows": keep_rows or None,
+        "keep_rows": keep_rows,
     }
     settings = {name: value for name, value in settings.items() if value is not None}
     from kinlearn.decisions.classifier import Classifier

@@ -70,7 +70,7 @@ class NumberBlock(Stateful):
 def date_parts(days: np.ndarray) -> np.ndarray:
     """Return the time, weekday, month and hour of each date, given as days since 1970."""
     moments = pd.DatetimeIndex(np.round(days * 86_400).astype("datetime64[s]"))
-    return np.column_stack([days, moments.weekday, moments.month, moments.hour])
+    return np.column_stack([days, moments.day_of_week, moments.month, moments.hour])
 
 
 def _describe(column: np.ndarray) -> list[float]:

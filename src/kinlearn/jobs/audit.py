@@ -14,6 +14,7 @@ from kinlearn.data.table import name_key
 from kinlearn.decisions.classifier import Classifier
 from kinlearn.multilabel.classifier import BranchedClassifier, TextClassifier
 
+LIKELY_WRONG = 0.99  # the score from which a suspect is counted as such
 _MOST_COPIES = 10  # listed beside one row
 
 

@@ -15,7 +15,7 @@ from scipy import sparse
 from kinlearn.data.schema import Rows
 from kinlearn.decisions.classifier import Classifier
 from kinlearn.features.drift import DriftWarning
-from kinlearn.jobs.audit import suspects
+from kinlearn.jobs.audit import LIKELY_WRONG, suspects
 from kinlearn.multilabel.classifier import BranchedClassifier
 from kinlearn.report.scoring import Scored, rows_with
 from kinlearn.report.wording import legible, shorten
@@ -23,7 +23,6 @@ from kinlearn.report.wording import legible, shorten
 MOST_EXAMPLES = 600  # for the labels' own panels
 EXCERPT = 320  # characters of one row's texts
 MOST_VALUES = 10  # other cells of one row
-LIKELY_WRONG = 0.99  # the score from which `audit` counts a row
 _MOST_SUSPECTS, _PER_LABEL, _MOST_TEXTS, _MOST_NAMED = 12, 3, 3, 12
 _NEAR = 0.05
 _LONGEST_EXPLAINED = 20_000  # characters; an explanation runs the model once for each word

@@ -12,10 +12,10 @@ from markupsafe import Markup
 from sklearn.utils.validation import check_is_fitted
 
 import kinlearn
+from kinlearn.jobs.audit import LIKELY_WRONG
 from kinlearn.multilabel.classifier import BranchedClassifier
 from kinlearn.multilabel.tree import LabelTree
 from kinlearn.report import labels, metric_plots, wording
-from kinlearn.report.examples import LIKELY_WRONG
 from kinlearn.report.figures import Figures, draw, outline_tree
 from kinlearn.report.quality import PRECISIONS, judge
 from kinlearn.report.summary import model_facts, read_sample, summarise
