@@ -1,39 +1,81 @@
 """The published comparison of branching rules on public data, and what each stage adds."""
 
+import sys
+from functools import cache
+from unittest.mock import patch
+
 import numpy as np
 from harness import options, print_table
 from multilabel_data import SEEDS, TEXT_SETS, load_split, three
 from sklearn.metrics import log_loss
 
 import kinlearn as kl
+from kinlearn.multilabel import classifier
 from kinlearn.multilabel.branching import published_groups
 
-RULES = ("shared", "fixed", "eigengap", "threshold")
+RULES = [("shared", 1), ("fixed", 1), ("eigengap", 1), *(("threshold", g) for g in (1, 2, 4))]
 
 
-def exact_match_by_rule(split, seed):
-    """One plain network per rule, all from the same per-label networks' affinities."""
-    shared = split.fit(seed, structure="shared", base=None, affinity="networks")
-    found = []
-    for rule in RULES:
-        groups, _ = published_groups(shared.affinity_, rule, 1.0, (1, 2, 2, 2), seed)
-        tree = kl.LabelTree.from_assignments(groups, shared.classes_)
-        model = shared if rule == "shared" else split.fit(seed, structure=tree, base=None)
-        chosen, _ = model.predict_matrix(split.X_test, threshold=0.5)
-        found.append((split.score(split.widen(model, chosen))[0], tree))
-    return found
+def fit_plain(split, seed, structure, affinity=None):
+    """Fit the published method; with an `affinity`, spare it the per-label networks."""
+    find = classifier.network_affinity if affinity is None else lambda *_: affinity
+    with patch.object(classifier, "network_affinity", find):
+        return split.fit(seed, structure=structure, base=None, affinity="networks")
 
 
-def published_table(splits):
+def exact_match(split, model):
+    chosen, _ = model.predict_matrix(split.X_test, threshold=0.5)
+    return split.score(split.widen(model, chosen))[0]
+
+
+def runs_by_rule(split, seed):
+    """Return each rule's exact match and branches. All share one seed's affinities."""
+    shared = fit_plain(split, seed, "shared")
+    affinity, labels = shared.affinity_, shared.classes_
+
+    @cache
+    def score(tree):
+        tree = kl.LabelTree.from_json(tree)
+        branched = max(tree.branch_counts) > 1
+        return exact_match(split, fit_plain(split, seed, tree, affinity) if branched else shared)
+
+    groups = {
+        rule + f", gamma {gamma}" * (rule == "threshold"): published_groups(
+            affinity, rule, gamma, (1, 2, 2, 2), seed
+        )[0]
+        for rule, gamma in RULES
+    }
+    order = np.random.default_rng(seed).permutation(len(labels))
+    groups["threshold, gamma 4, shuffled"] = groups["threshold, gamma 4"][:, order]
+    trees = {name: kl.LabelTree.from_assignments(own, labels) for name, own in groups.items()}
+    means = [layer[np.triu_indices(len(labels), k=1)].mean() for layer in affinity]
+    runs = {name: (score(tree.to_json()), tree.branch_counts) for name, tree in trees.items()}
+    print(f"Seed {seed}: mean affinities {three(means)}; {runs}", file=sys.stderr)
+    print(trees["threshold, gamma 4"], file=sys.stderr)
+    return runs
+
+
+def mean_and_spread(scores):
+    return f"{three([np.mean(scores)])} ± {three([np.std(scores, ddof=1)])}"
+
+
+def published_table(name, split, seeds):
+    runs, rows = [runs_by_rule(split, seed) for seed in seeds], []
+    for rule in runs[0]:
+        scores, counts = zip(*(run[rule] for run in runs), strict=True)
+        spans = zip(np.min(counts, axis=0), np.max(counts, axis=0), strict=True)
+        branches = ", ".join(f"{a}" if a == b else f"{a}-{b}" for a, b in spans)
+        rows.append([rule, mean_and_spread(scores), branches])
+    print_table(name, ["rule", "exact match ± sd over seeds", "branches per layer"], rows)
+
+
+def plain_table(splits, seeds):
     rows = []
     for name, split in splits.items():
-        row = [name]
-        for runs in zip(*(exact_match_by_rule(split, seed) for seed in SEEDS), strict=True):
-            scores, trees = zip(*runs, strict=True)
-            counts = ",".join(map(str, trees[0].branch_counts))
-            row.append(f"{three([np.mean(scores)])} ± {three([np.std(scores, ddof=1)])} ({counts})")
-        rows.append(row)
-    print_table("Exact match ± sd over seeds (first seed's branches)", ["data", *RULES], rows)
+        unrelated = np.stack([np.eye(len(split.labels))] * 4)
+        models = (fit_plain(split, seed, "shared", unrelated) for seed in seeds)
+        rows.append([name, mean_and_spread([exact_match(split, model) for model in models])])
+    print_table("The plain network without branches", ["data", "exact match ± sd"], rows)
 
 
 def stages_table(splits):
@@ -59,13 +101,20 @@ def stages_table(splits):
 
 def main():
     parser = options(__doc__)
-    parser.add_argument("--only", choices=["published", "stages"])
+    parser.add_argument("--only", choices=["published", "plain", "stages"])
+    parser.add_argument("--sets", nargs="+", choices=["reuters-23", *TEXT_SETS], default=TEXT_SETS)
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     arguments = parser.parse_args()
-    splits = {name: load_split(arguments.data, name) for name in TEXT_SETS}
-    if arguments.only != "published":
+    splits = {name: load_split(arguments.data, name.removesuffix("-23")) for name in arguments.sets}
+    if "reuters-23" in splits:
+        splits["reuters-23"] = splits["reuters-23"].commonest(23)
+    if arguments.only in (None, "stages"):
         stages_table(splits)
-    if arguments.only != "stages":
-        published_table(splits | {"reuters, 23 topics": splits["reuters"].commonest(23)})
+    if arguments.only in (None, "plain"):
+        plain_table(splits, arguments.seeds)
+    if arguments.only in (None, "published"):
+        for name, split in splits.items():
+            published_table(name, split, arguments.seeds)
 
 
 if __name__ == "__main__":

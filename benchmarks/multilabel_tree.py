@@ -35,7 +35,7 @@ def main():
     for name in TEXT_SETS:
         split = load_split(folder, name)
         auto = [split.fit(seed) for seed in (0, 1)]
-        networks = split.fit(0, affinity="networks", hidden_sizes=(128, 64, 32, 32))
+        networks = split.fit(0, affinity="networks")
         rival = split.fit(0, structure=kl.LabelTree(networks.label_tree_.layers))
         slow, fast = seconds["network_affinity"], seconds["score_affinity"]
         scores = [three(split.score_rules(model)) for model in (auto[0], rival)]

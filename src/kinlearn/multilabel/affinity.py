@@ -13,6 +13,9 @@ from kinlearn.multilabel.network import BranchedNetwork
 from kinlearn.multilabel.rows import TrainingRows
 
 _PROBE_ROWS = 300
+# He's variance presumes inputs of mean square 1. For rows of length 1 the start is so faint that
+# the first steps erase it, and all networks see alike; at full strength it drowns what they learn.
+_START = 0.3
 _MOST_SCORED_ROWS = 20_000
 _WIDEST_REACH, _NARROWEST_REACH = 12.0, 3.0  # rows a label responds to, per row that has it
 
@@ -83,6 +86,7 @@ def _train_one_label(
     chain = np.zeros((len(widths), 1), dtype=int)
     rng = np.random.default_rng(seed)
     network = BranchedNetwork().initialise(chain, widths, X.shape[1], 1, 0, rng)
+    network.weights_["w0"] *= _START / np.sqrt((X * X).mean()).clip(_START / 1000, _START)
     own = replace(examples, X=X, Y=Y[:, [label]], exclusive=False)
     train(network, own, PER_LABEL, device, seed, finish=False)
     return [similarity_ranks(layer[0]) for layer in network.activations(X[probe])]

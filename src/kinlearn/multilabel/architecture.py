@@ -16,7 +16,8 @@ from kinlearn.multilabel.tree import LabelTree
 STRUCTURES = ("auto", "threshold", "eigengap", "fixed", "shared", "separate", "pruned")
 MIN_EXAMPLES = 5  # with fewer, a label's affinities are mostly chance
 _STACKED_WIDTHS = (64, 32, 16, 8)
-_PLAIN_WIDTHS = (128, 64, 32, 32)
+_PLAIN_WIDTHS = (128, 128, 128, 128)
+_PER_LABEL_WIDTHS = (64, 64, 32, 32)  # wider networks cost more, and come out more alike
 
 
 @dataclass
@@ -41,9 +42,13 @@ class Architecture:
             depth = len(_positive_integers("branching", self.branching))
         if isinstance(self.hidden_sizes, str) and self.hidden_sizes == "auto":
             usual = _STACKED_WIDTHS if self.stacked else _PLAIN_WIDTHS
-            self.widths = (usual + usual[-1:] * (depth or 0))[: depth or len(usual)]
+            self.widths, self.per_label_widths = (
+                (own + own[-1:] * (depth or 0))[: depth or len(own)]
+                for own in (usual, _PER_LABEL_WIDTHS)
+            )
         else:
             self.widths = _positive_integers("hidden_sizes", self.hidden_sizes)
+            self.per_label_widths = self.widths
         if depth not in (None, len(self.widths)):
             raise InputError(f"The tree has {depth} layers but hidden_sizes {len(self.widths)}.")
 

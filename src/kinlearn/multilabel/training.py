@@ -34,8 +34,8 @@ class Schedule:
 
 
 STACKED = Schedule(1e-2, 0.4, 512, max_rounds=20, patience=2, round_steps=(12, 50))
-PLAIN = Schedule(3e-3, 0.01, 128, max_rounds=60, patience=3, round_steps=(30, 400))
-PER_LABEL = Schedule(3e-3, 0.01, 256, max_rounds=8, patience=1, round_steps=(20, 40))
+PLAIN = Schedule(1e-2, 0.3, 128, max_rounds=60, patience=3, round_steps=(30, 400))
+PER_LABEL = Schedule(1e-2, 0.01, 64, max_rounds=200, patience=2, round_steps=(20, 40))
 
 
 class Outcome(NamedTuple):
@@ -58,6 +58,10 @@ def train(
 
     To `finish` is to end with a gentle pass over all rows, the held-out ones too.
     """
+    if examples.shortcuts is None and finish:
+        # Or the hidden layers would spend their first rounds on how rare each label is.
+        rates = (examples.Y.sum(axis=0) + 0.5) / (len(examples.Y) + 1)
+        network.weights_["b_out"][:] = np.log(rates if examples.exclusive else rates / (1 - rates))
     # A stacked network is small: more threads would only let their number change the result.
     with torch_training(None if examples.shortcuts is None else 1):
         trainer = _Trainer(network, examples, schedule, choose_device(device), seed)
