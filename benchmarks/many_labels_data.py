@@ -12,7 +12,7 @@ _SHARES = (0.1, 0.2)  # of a text's words: those of its labels, and those of the
 
 
 def generate(n_rows, n_labels, exclusive=False, seed=0):
-    """Return texts of about 60 words, and their lists of labels or their classes.
+    """Return texts of about 60 words, and their lists of label numbers; `exclusive` gives one each.
 
     Labels and words have Zipf frequencies. A text's labels mostly share a subject. Each label and
     subject has some words of its own, which others use too; the rest of a text is noise.
@@ -45,5 +45,4 @@ def generate(n_rows, n_labels, exclusive=False, seed=0):
     ]
     tokens = words[np.choose(np.searchsorted(np.cumsum(_SHARES), rng.random(len(rows))), sources)]
     texts = [" ".join(own) for own in np.split(tokens, lengths.cumsum()[:-1])]
-    names = [sorted({f"L{n}" for n in labels[a:b]}) for a, b in pairwise(starts)]
-    return texts, [own[0] for own in names] if exclusive else names
+    return texts, [sorted(set(labels[a:b].tolist())) for a, b in pairwise(starts)]

@@ -47,7 +47,8 @@ class Shortlists(NamedTuple):
         if self.dense:
             return entries
         kept = entries if entries.dtype == bool else np.ones(entries.shape, dtype=bool)
-        parts = entries[kept], self.labels[kept], np.r_[0, kept.sum(axis=1).cumsum()]
+        starts = np.r_[0, kept.sum(axis=1).cumsum()].astype(np.int32)
+        parts = entries[kept], self.labels[kept].astype(np.int32, copy=False), starts
         return sparse.csr_array(parts, shape=(len(entries), self.n_labels))
 
     def totals(self, entries: np.ndarray) -> np.ndarray:

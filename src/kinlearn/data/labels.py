@@ -313,4 +313,5 @@ def _as_boolean(values: Matrix) -> sparse.csr_array:
             "A target with one column per label may hold only 0 and 1, with no empty cells. "
             "Otherwise give a list of label names, or one class, per row."
         )
-    return marks(*values.astype(bool).nonzero(), values.shape)
+    rows, labels = values.astype(bool).nonzero()
+    return marks(rows, labels, values.shape)

@@ -176,9 +176,9 @@ class DecisionRules(Stateful):
     ) -> None:
         entries = listed.values, expected, np.broadcast_to(weights[:, None], expected.shape)
         likely = listed.values > 0.01
-        pooled = _best_f1(*(own[likely] for own in entries), support=support.sum())
+        pooled = _best_f1(support.sum(), *(own[likely] for own in entries))
         by_label = zip(listed.by_label(*entries), support, strict=True)
-        each = [_best_f1(*own, support=total) for own, total in by_label]
+        each = [_best_f1(total, *own) for own, total in by_label]
         # With calibrated probabilities, the best cut-off for F1 is half the best F1. One label's
         # best F1 is a maximum over few rows and so too high, hence a little under half.
         self.cutoffs_["micro_f1"][:] = max(pooled / 2, 0.05)
@@ -269,6 +269,6 @@ def evidence_of(weights: np.ndarray, units: np.ndarray) -> np.ndarray:
     return weights * (totals.sum() / max(totals @ totals, 1e-9))
 
 
-def _best_f1(P: np.ndarray, hits: np.ndarray, weights: np.ndarray, support: float) -> float:
+def _best_f1(support: float, P: np.ndarray, hits: np.ndarray, weights: np.ndarray) -> float:
     order = np.argsort(-P)
     return float((2 * hits[order].cumsum() / (support + weights[order].cumsum())).max(initial=0))

@@ -7,7 +7,8 @@ from os import PathLike, fspath
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy import sparse
+from scipy.special import expit, logit, softmax
 from sklearn.utils import Tags
 
 from kinlearn.core.errors import InputError, require_choice
@@ -33,8 +34,8 @@ from kinlearn.multilabel.learners.text import Meanings, choose_source, read_mean
 from kinlearn.multilabel.learners.tuned import TunedTop
 from kinlearn.multilabel.learners.vectors import VectorModels
 from kinlearn.multilabel.network import BranchedNetwork
+from kinlearn.multilabel.pruned.estimator import Prunes
 from kinlearn.multilabel.rows import TrainingRows, set_aside
-from kinlearn.multilabel.similar_rows import SimilarRows
 from kinlearn.multilabel.stack import Stack, best_rival
 from kinlearn.multilabel.tree import LabelTree
 
@@ -45,14 +46,15 @@ _CHUNK_ROWS = 512
 _ENCODER_ROWS = 2048  # rows whose token states are held at once in prediction
 
 
-class BranchedClassifier(Explains, SimilarRows):
+class BranchedClassifier(Explains, Prunes):
     """A multi-label network whose hidden layers branch along a label tree that it finds itself.
 
     Parameters
     ----------
     structure : str or LabelTree, default="auto"
         How layers branch: "auto", "threshold", "eigengap", "fixed", "shared", "separate", or a
-        tree of your own.
+        tree of your own. "pruned" replaces the network by linear models that each learn from one
+        branch's rows; "auto" does so where there are too many labels for a network to be quick.
     gamma : float, default=1.0
         For "threshold": a group gets one branch per Laplacian eigenvalue below this.
     hidden_sizes : sequence of int or "auto", default="auto"
@@ -93,6 +95,8 @@ class BranchedClassifier(Explains, SimilarRows):
     classes_ : ndarray of shape (n_labels,)
     affinity_ : ndarray of shape (n_layers, n_labels, n_labels)
     label_tree_ : LabelTree
+    pruned_ : PrunedForest or None
+        If there is one, there is no `affinity_` or `out_of_fold_`, and `held_out_` is sparse.
     spectra_ : list of dict
         Per layer, the Laplacian "eigenvalues" and the "threshold" they were held to, if any.
     history_ : dict of list
@@ -117,7 +121,7 @@ class BranchedClassifier(Explains, SimilarRows):
 
     _tag = "branched"
     _saved = (
-        *SimilarRows._saved,
+        *Prunes._saved,
         *("columns_", "scaler_", "base_", "network_", "label_tree_"),
         *("affinity_", "spectra_", "history_", "support_", "top_terms_"),
         *("n_rows_", "n_parameters_", "encoder_", "tuned_", "notes_"),
@@ -178,21 +182,21 @@ class BranchedClassifier(Explains, SimilarRows):
         times : array of shape (n_rows,), optional
             Validate on the latest rows.
         """
-        from kinlearn.multilabel.devices import choose_device  # prediction never imports torch
-
         self._check_parameters()
-        choose_device(self.device)
         seed, (X, text_columns) = draw_seed(self.random_state), self._name_columns(X)
         terms = _NETWORK_TERMS if self.base is None or self.affinity == "networks" else MAX_TERMS
         with using_cores(self.n_jobs):
             columns = ColumnEncoder(text_columns, terms)
-            self._learn(prepare(columns, X, y, seed, sample_weight, groups, times), seed)
+            rows = sample_weight, groups, times
+            source = prepare(columns, X, y, seed, *rows, keeps_sparse=self._prunes)
+            (self._learn_pruned if sparse.issparse(source.Y) else self._learn)(source, seed)
         return self
 
     def _learn(self, source: Training, seed: int) -> None:
-        from kinlearn.multilabel import training
+        from kinlearn.multilabel import devices, training  # prediction never imports torch
 
-        self.columns_, self.labels_ = source.columns, source.labels
+        devices.choose_device(self.device)
+        self.columns_, self.labels_, self.pruned_ = source.columns, source.labels, None
         stacked = self.base is not None
         shape = Architecture(
             structure_for(self.structure, self.hidden_sizes, self.labels_),
@@ -220,7 +224,7 @@ class BranchedClassifier(Explains, SimilarRows):
             self.affinity_ = score_affinity(logits, examples.Y, len(shape.widths))
         else:
             self.affinity_ = network_affinity(
-                examples, shape.widths, self.device, seed, self.n_jobs
+                examples, shape.per_label_widths, self.device, seed, self.n_jobs
             )
 
         self.base_ = base if stacked else None
@@ -261,6 +265,8 @@ class BranchedClassifier(Explains, SimilarRows):
         self._require_fitted()
         with using_cores(self.n_jobs):
             rows = self.columns_.read(X)
+            if self.pruned_:
+                return self._every_label(self._listed(rows))
             features = self.columns_.transform(rows)
             texts = self.columns_.texts(rows) if self.encoder_ else []
             size = _ENCODER_ROWS if self.encoder_ else _CHUNK_ROWS
@@ -309,6 +315,8 @@ class BranchedClassifier(Explains, SimilarRows):
         return network.initialise(groups, shape.widths, n_inputs, n_copies, n_shortcuts, rng)
 
     def _read(self, features: Any, texts: list[list[str]]) -> tuple[np.ndarray, np.ndarray | None]:
+        if self.pruned_:
+            return self._every_label(self._shortlists(features)), None
         logits, vectors = self._logits_and_vectors(features, texts)
         return self._probabilities(logits), vectors
 
@@ -344,6 +352,8 @@ class BranchedClassifier(Explains, SimilarRows):
 
     def _log_odds(self, features: Any, texts: list[list[str]]) -> np.ndarray:
         with using_cores(self.n_jobs):
+            if self.pruned_:
+                return logit(self._read(features, texts)[0].clip(1e-15, 1 - 1e-15))
             logits, _ = self._logits_and_vectors(features, texts)
         # Under a softmax a class is only as likely as its lead over the next one.
         return logits if self.labels_.multilabel_ else logits - best_rival(logits)

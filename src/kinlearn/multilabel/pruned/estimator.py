@@ -49,7 +49,9 @@ class Prunes(SimilarRows):
         self.columns_, self.labels_ = source.columns, source.labels
         self.support_, self.n_rows_ = source.Y.sum(axis=0), source.Y.shape[0]
         self.scaler_ = FeatureScaler(len(self.columns_.table_names_)).fit(source.features)
-        self.pruned_ = forest = PrunedForest(exclusive := not self.labels_.multilabel_)
+        exclusive = not self.labels_.multilabel_
+        # Texts have phrases for what landmarks give a table.
+        self.pruned_ = forest = PrunedForest(exclusive, not source.texts and bool(self.keep_rows))
         X = self._scaled(source.features)
         self._tune_decisions(source, *forest.cross_fit(X, source, seed))
         self.label_tree_ = LabelTree.from_assignments(forest.trees_[0].assignments(), self.classes_)
@@ -59,7 +61,7 @@ class Prunes(SimilarRows):
             f"each row gets probabilities for its {forest.length_} likeliest."
         ]
         network = ("base_", "network_", "affinity_", "out_of_fold_", "encoder_", "tuned_")
-        vars(self).update(
+        self.__dict__.update(
             dict.fromkeys(network), spectra_=[], history_={"train": [], "held_out": []}
         )
         self.top_terms_: list[list[str]] = [[] for _ in self.classes_]

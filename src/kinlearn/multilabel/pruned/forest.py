@@ -1,5 +1,8 @@
 """A few search trees, whose mean chances are calibrated on rows that they did not see."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
@@ -7,13 +10,16 @@ from scipy.special import expit, logit
 from kinlearn.core.jit import kernel
 from kinlearn.core.parallel import row_chunks, run_parallel
 from kinlearn.core.progress import track
+from kinlearn.core.scores import ranking_scores
 from kinlearn.core.shortlists import Shortlists
 from kinlearn.core.state import Stateful
 from kinlearn.features.training import Training
 from kinlearn.multilabel.pruned.clustering import label_profiles
-from kinlearn.multilabel.pruned.nodes import RECIPES
+from kinlearn.multilabel.pruned.landmarks import choose_landmarks, with_landmarks
+from kinlearn.multilabel.pruned.nodes import RECIPES, Recipe
 from kinlearn.multilabel.pruned.search import SearchTree
 
+_N_TREES = 3
 _BEAM = 10
 _SHORTLIST = 100
 _MOST_HELD_OUT = 5000
@@ -24,6 +30,13 @@ _PULL = 1.0  # towards leaving the chances as they are; it matters only if few r
 
 class PrunedForest(Stateful):
     """Gives each row a shortlist of labels with their probabilities.
+
+    Parameters
+    ----------
+    exclusive : bool
+        Whether each row has exactly one class.
+    keeps_landmarks : bool
+        Whether some training rows are kept, and likeness to them is added to the features.
 
     Attributes
     ----------
@@ -37,34 +50,46 @@ class PrunedForest(Stateful):
     """
 
     _tag = "pruned-forest"
-    _saved = ("trees_", "length_", "calibration_", "missed_")
+    _saved = ("trees_", "length_", "calibration_", "missed_", "landmarks_")
 
-    def __init__(self, exclusive: bool) -> None:
+    def __init__(self, exclusive: bool, keeps_landmarks: bool) -> None:
         self.exclusive = exclusive
+        self.keeps_landmarks = keeps_landmarks
 
     def cross_fit(
         self, X: sparse.csr_array, source: Training, seed: int
     ) -> tuple[np.ndarray, sparse.csr_array]:
         """Fit on every row; return some rows, and their shortlists from trees that lacked them."""
         Y, weights, held_out = source.Y, source.weights, source.folds.numbers == 0
-        # Every unit lies whole on one side; by time, what is not scored must not be learned either.
-        units = source.folds.units
-        if source.folds.n_scored > 1 and held_out.sum() > _MOST_HELD_OUT:
-            held_out &= np.isin(units, units[held_out][:_MOST_HELD_OUT])
-        rows = np.flatnonzero(held_out)[:_MOST_HELD_OUT]
-        self._grow(X[~held_out], Y[~held_out], weights[~held_out], seed, "Trial label trees")
-        chances = self._chances(X[rows])
+        if source.folds.n_scored > 1:  # by time, none of the latest rows may be learned
+            held_out &= np.isin(source.folds.units, source.folds.units[held_out][:_MOST_HELD_OUT])
+        rows, rest = np.flatnonzero(held_out)[:_MOST_HELD_OUT], np.flatnonzero(~held_out)
+        self.length_ = min(_SHORTLIST, Y.shape[1])
+        self.landmarks_ = choose_landmarks(X) if self.keeps_landmarks else None
+        if self.landmarks_ is not None:
+            X = sparse.vstack(_by_chunk(with_landmarks, X, self.landmarks_), format="csr")
+
+        def merit(tree: SearchTree) -> float:
+            found = self._chances(X[rows], [tree])
+            return sum(ranking_scores(Y[rows], found.matrix(found.values)).values())
+
+        trial = _grower(X[rest], Y[rest], weights[rest], seed)
+        trees = trial([(recipe, 0) for recipe in RECIPES], "Comparing label trees")
+        best = len(trees) - 1 if source.scant else int(np.argmax([merit(tree) for tree in trees]))
+        plans = [(RECIPES[best], number) for number in range(_N_TREES)]
+        chances = self._chances(X[rows], [trees[best], *trial(plans[1:], "Trial label trees")])
+        del trial, trees  # with their copy of the rows
         hits = chances.pick(Y[rows])
         self.calibration_ = _calibrate(
             _terms(chances.values), hits, weights[rows] * (not source.scant)
         )
         self.missed_ = float((Y[rows].sum() - hits.sum() + 0.5) / (len(rows) + 1))
-        self._grow(X, Y, weights, seed, "Label trees")
+        self.trees_ = _grower(X, Y, weights, seed)(plans, "Label trees")
         return rows, self._calibrated(chances)
 
     def shortlists(self, X: sparse.csr_array) -> sparse.csr_array:
         """Return rows x labels probabilities, with `length_` entries in each row."""
-        return self._calibrated(self._chances(X))
+        return sparse.vstack(_by_chunk(self._shortlist_chunk, X), format="csr")
 
     def unlisted(self, P: sparse.csr_array) -> np.ndarray:
         """Return each row's probability of any one label that is off its shortlist."""
@@ -72,30 +97,27 @@ class PrunedForest(Stateful):
         left = 1 - listed.sum(axis=1) if self.exclusive else self.missed_
         return np.minimum(left / n_others, listed.min(axis=1)).clip(0)
 
-    def _grow(
-        self, X: sparse.csr_array, Y: sparse.csr_array, weights: np.ndarray, seed: int, title: str
-    ) -> None:
-        profiles = label_profiles(X, Y)
-        self.trees_: list[SearchTree] = []
-        for number, recipe in enumerate(track(RECIPES, title)):
-            self.trees_.append(SearchTree().fit(X, Y, weights, profiles, recipe, seed + number))
-        self.length_ = min(_SHORTLIST, Y.shape[1])
+    def _shortlist_chunk(self, X: sparse.csr_array) -> sparse.csr_array:
+        if self.landmarks_ is not None:
+            X = with_landmarks(X, self.landmarks_)
+        found = self._search(X, self.trees_)
+        return self._calibrated(Shortlists(*found, len(self.trees_[0].order_)))
 
-    def _chances(self, X: sparse.csr_array) -> Shortlists:
-        chunks = [(X, rows) for rows in row_chunks(X.shape[0], _CHUNK_ROWS) or [slice(0)]]
-        values, labels = zip(*run_parallel(self._search, chunks, local=True), strict=True)
-        return Shortlists(np.vstack(values), np.vstack(labels), len(self.trees_[0].order_))
+    def _chances(self, X: sparse.csr_array, trees: list[SearchTree]) -> Shortlists:
+        values, labels = zip(*_by_chunk(self._search, X, trees), strict=True)
+        return Shortlists(np.vstack(values), np.vstack(labels), len(trees[0].order_))
 
-    def _search(self, X: sparse.csr_array, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+    def _search(
+        self, X: sparse.csr_array, trees: list[SearchTree]
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return the highest mean chances of some rows, and whose they are, in ascending order."""
-        X = X[rows]
-        found = zip(*(tree.search(X, _BEAM) for tree in self.trees_), strict=True)
+        found = zip(*(tree.search(X, _BEAM) for tree in trees), strict=True)
         labels, chances = map(np.hstack, found)
-        _pool(labels, chances, np.full(len(self.trees_[0].order_), -1, dtype=np.int32))
+        _pool(labels, chances, np.full(len(trees[0].order_), -1, dtype=np.int32))
         best = np.argpartition(-chances, self.length_ - 1, axis=1)[:, : self.length_]
         best = np.take_along_axis(best, np.take_along_axis(labels, best, 1).argsort(axis=1), 1)
         chances, labels = (np.take_along_axis(own, best, axis=1) for own in (chances, labels))
-        return chances / len(self.trees_), labels
+        return chances / len(trees), labels
 
     def _calibrated(self, chances: Shortlists) -> sparse.csr_array:
         terms = zip(self.calibration_, _terms(chances.values), strict=True)
@@ -105,6 +127,21 @@ class PrunedForest(Stateful):
             listed, n_others = P.sum(axis=1, keepdims=True), chances.n_labels - self.length_
             P /= listed + (1 - listed).clip(0, n_others * P.min(axis=1, keepdims=True))
         return chances.matrix(P)
+
+
+def _grower(
+    X: sparse.csr_array, Y: sparse.csr_array, weights: np.ndarray, seed: int
+) -> Callable[[list[tuple[Recipe, int]], str], list[SearchTree]]:
+    """Return a function that fits a tree on these rows for each recipe and tree number."""
+    rows = X, Y, weights, label_profiles(X, Y)
+    return lambda plans, title: [
+        SearchTree().fit(*rows, recipe, seed + number) for recipe, number in track(plans, title)
+    ]
+
+
+def _by_chunk(function: Callable[..., Any], X: sparse.csr_array, *others: Any) -> list[Any]:
+    chunks = [(rows,) for rows in row_chunks(X.shape[0], _CHUNK_ROWS) or [slice(0)]]
+    return run_parallel(lambda rows: function(X[rows], *others), chunks, local=True)
 
 
 def _terms(chances: np.ndarray) -> list[np.ndarray]:

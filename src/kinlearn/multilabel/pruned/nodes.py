@@ -10,7 +10,6 @@ from kinlearn.core.jit import kernel
 from kinlearn.multilabel.learners.svm import fit_svms
 
 _EPOCHS = 3
-_NEGLIGIBLE = 0.03  # smaller weights are not stored
 _SMOOTHING = 3  # imaginary rows that pull a feature's odds towards the child's own
 _NEVER = -9.0  # the score of a child without rows
 
@@ -20,9 +19,11 @@ class Recipe(NamedTuple):
 
     cost: float
     leaning: float  # how much of its squared log odds for a child a feature's emphasis gains
+    negligible: float  # a weight that moves a score by less, for a typical value, is not stored
 
 
-RECIPES = (Recipe(0.12, 2.0), Recipe(0.06, 2.0), Recipe(0.3, 0.5))
+# The first suits noisy labels, and the second clean ones.
+RECIPES = (Recipe(0.08, 1.0, 0.005), Recipe(1.0, 0.2, 0.01))
 
 
 class Level(NamedTuple):
@@ -43,6 +44,7 @@ def fit_nodes(
     """
     X, members = level.X, level.members
     slots, blocks, intercepts = np.full(X.shape[1], -1, dtype=np.int32), [], []
+    least = recipe.negligible / np.sqrt(np.mean(np.r_[X.data[:100_000], 1] ** 2))
     for start, stop in pairwise(starts):
         bounds, n_children = members.indptr[start : stop + 1], stop - start
         own = members.indices[bounds[0] : bounds[-1]]
@@ -51,8 +53,9 @@ def fit_nodes(
         Y[np.searchsorted(rows, own), np.arange(n_children).repeat(np.diff(bounds))] = True
         local, features = _compact(X[rows], slots)
         found, offsets = _solve(local, Y, level.weights[rows], recipe, seed)
-        block = sparse.csr_array(np.where(np.abs(found) >= _NEGLIGIBLE, found, 0)).T.tocsr()
-        parts = block.data, features[block.indices], block.indptr
+        children, kept = np.nonzero((np.abs(found) >= least).T)
+        firsts = np.searchsorted(children, np.arange(n_children + 1)).astype(np.int32)
+        parts = found[kept, children], features[kept], firsts
         blocks.append(sparse.csr_array(parts, shape=(n_children, X.shape[1])))
         intercepts.append(np.where(Y.any(axis=0), offsets, _NEVER))
     return sparse.vstack(blocks, format="csr"), np.concatenate(intercepts)

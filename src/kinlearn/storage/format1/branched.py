@@ -11,7 +11,7 @@ from kinlearn.storage.format1.columns import UNVALIDATED, Fields
 
 def _classifier(kind: type[BranchedClassifier], fields: Fields) -> BranchedClassifier:
     settings = {"class_weight": None, "effort": "auto", "encoder": "auto", "keep_rows": "auto"}
-    words_alone: Fields = {"encoder_": None, "tuned_": None, "notes_": []}
+    words_alone: Fields = {"encoder_": None, "tuned_": None, "pruned_": None, "notes_": []}
     no_distance: Fields = {"similarity_": None, "kept_rows_": None}
     return kind.from_state(fields | settings | words_alone | no_distance | UNVALIDATED)
 
