@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score, precision_recall_fscore_support
 from sklearn.preprocessing import MultiLabelBinarizer
 
 import kinlearn as kl
-from kinlearn.report import report_html, scoring
+from kinlearn.report import plot_affinity, report_html, scoring
 from kinlearn.report.examples import _excerpt
 from kinlearn.report.summary import read_sample, summarise
 from kinlearn.report.wording import percent
@@ -266,3 +266,13 @@ def test_notebooks_show_trees_and_models(news, wine):
     for model in (wine.model, wine.model.metric_):
         assert ">proline<" in model._repr_mimebundle_()["text/html"]
     assert "n_neighbors" in kl.MetricKNN()._repr_html_()
+
+
+def test_a_pruned_tree_is_reported_with_the_promises_that_it_makes(news):
+    model = kl.TextClassifier("pruned", effort="fast", random_state=0).fit(*news.training)
+    promise = summary_of(model, news.X, news.y).quality.promises[20]
+    assert promise.answered == (~model.needs_review(news.X, promise.precision)).sum() > 0
+    page = text_of(report_html(model, *news.training, held_out=True))
+    assert "Going from 250 rows to 500" in page and "Affinity" not in page
+    with pytest.raises(kl.InputError, match="no affinities"):
+        plot_affinity(model)

@@ -224,7 +224,7 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
             return True
         own, rates = self.held_out_losses_
         # Fitting a few numbers to the held-out rows gains a few nats in all, even on noise.
-        return (rates - own) > max(0.005 * rates, 4 / self.n_held_out_)
+        return (rates - own) > max(0.005 * rates, 5 / self.n_held_out_)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "decision_")
