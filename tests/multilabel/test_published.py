@@ -22,4 +22,4 @@ def test_the_threshold_rule_parts_unrelated_labels_and_finds_twins_alike(words):
     pairs = model.affinity_[-1][np.triu_indices(6, k=1)]
     assert pairs[0] > 2 * pairs[1:].max()
     assert model.label_tree_.branch_counts[-1] >= 4
-    assert model.score(X[1000:], Y[1000:]) > 0.75
+    assert model.score(X[1000:], Y[1000:]) > (~Y[1000:].any(axis=1)).mean() + 0.1

@@ -34,7 +34,7 @@ class Schedule:
 
 
 STACKED = Schedule(1e-2, 0.4, 512, max_rounds=20, patience=2, round_steps=(12, 50))
-PLAIN = Schedule(1e-2, 0.3, 128, max_rounds=60, patience=3, round_steps=(30, 400))
+PLAIN = Schedule(1e-2, 0.3, 128, max_rounds=60, patience=3, round_steps=(4, 400))
 PER_LABEL = Schedule(1e-2, 0.01, 64, max_rounds=200, patience=2, round_steps=(20, 40))
 
 
