@@ -73,7 +73,7 @@ def promise(folder, effort="fast", sizes=(150, 300, 1000), samples=SAMPLES, name
 
 
 def encoder(folder):
-    promise(folder, "auto", [1000], 3, SETS[:2])
+    promise(folder, "auto", [1000], 1, SETS[:2])
 
 
 def unfamiliar(folder):
@@ -113,7 +113,7 @@ def audit(folder):
     print_table("500 changed BANKING77 labels", ["ranking", "changed, of the top 500"], rows)
 
 
-def suggest(folder, effort="auto", seeds=(0, 1)):
+def suggest(folder, effort="auto", seeds=(0,)):
     (X, y), test = load(folder, "banking77"), load(folder, "banking77", "test")
     rows = []
     for seed in seeds:
