@@ -68,7 +68,7 @@ def promise(folder, effort="fast", sizes=(150, 300, 1000), samples=SAMPLES, name
                 )
             ]
             rows.append([name, size, *cells])
-    title = f"{effort}, {samples} samples: over .01 short; answered, of the best in hindsight"
+    title = f"{effort}, {samples} sample(s): over .01 short; answered, of the best in hindsight"
     print_table(title, ["data", "rows", *map(str, TARGETS)], rows)
 
 

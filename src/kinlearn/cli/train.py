@@ -50,7 +50,7 @@ def train(
     ] = None,
     tree: Annotated[Path | None, flag("Branch along this JSON label tree.", "FILE")] = None,
     structure: Annotated[
-        Literal["auto", "threshold", "eigengap", "fixed", "shared", "separate"] | None,
+        Literal["auto", "threshold", "eigengap", "fixed", "shared", "separate", "pruned"] | None,
         flag("The rule by which layers branch."),
     ] = None,
     gamma: Annotated[float | None, flag("The threshold rule's limit.  [default: 1]", "G")] = None,

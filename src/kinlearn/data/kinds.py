@@ -69,6 +69,8 @@ def looks_like_text(name: str, cells: Sequence[str]) -> bool:
 
 def _has_codes(column: pa.Array) -> bool:
     """Whether a column is whole numbers with leading zeros: 007 is a name, and not 7."""
+    if len(column) > 20_000:  # a share this large shows in a sample
+        column = column.take(np.arange(0, len(column), len(column) // 5000))
     zeros = column.filter(pc.starts_with(column, "0"))
     padded = pc.sum(pc.match_substring_regex(zeros, r"^0\d+$")).as_py() or 0
     return padded >= _PADDED_SHARE * len(column) and not numbers.proven_marks(column)

@@ -174,7 +174,9 @@ class LabelCodec(Stateful):
         if not self.columns_:
             return paths
         width = len(self.columns_)
-        parts = ([] if path is None else path.split(LEVEL_SEPARATOR, width - 1) for path in paths)
+        parts: list[Any] = [
+            path.split(LEVEL_SEPARATOR, width - 1) if path else [] for path in paths
+        ]
         cells = [[*own, *[None] * (width - len(own))] for own in parts]
         return pd.DataFrame(cells, index, self.columns_, dtype=object)
 
@@ -259,7 +261,7 @@ def _parse(Y: Any, expected: str | None = None) -> tuple[str, np.ndarray, sparse
     if not isinstance(Y, Sequence):
         Y = np.asarray(Y)
     flat = isinstance(Y, np.ndarray) and (Y.ndim != 1 or Y.dtype != object)
-    if not flat and any(isinstance(row, _COLLECTIONS) for row in Y):
+    if not flat and any(issubclass(kind, _COLLECTIONS) for kind in set(map(type, Y))):
         if expected == "lists" or not _is_binary_table(Y):
             return "lists", *_parse_lists(Y)
         Y = np.array(list(Y))

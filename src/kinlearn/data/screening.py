@@ -154,7 +154,7 @@ def _repeats_names(codes: np.ndarray, cells: list[str], Y: Matrix, keys: list[st
 def _decides(values: Any, answers: np.ndarray) -> bool:
     """Whether each category, or each stretch of numbers, has a single answer."""
     codes = pd.factorize(np.asarray(values), sort=True, use_na_sentinel=False)[0]
-    pairs = np.unique(codes * (answers.max() + 1) + answers)
+    pairs = np.sort(pd.unique(codes * (answers.max() + 1) + answers))
     if len(pairs) > codes.max() + 1 or answers.max() > len(answers) / 5:
         return False
     changes = np.count_nonzero(np.diff(pairs % (answers.max() + 1)))

@@ -104,7 +104,12 @@ class Table:
 
     def strings(self, name: str) -> list[str]:
         """Return a column as text, without outer spaces and with accents in one spelling."""
-        return [unicodedata.normalize("NFC", cell.strip()) for cell in self.spelled(name)]
+        column = self.column(name)
+        if column.type != TEXT or len(pc.unique(column[:1000])) > min(len(column), 1000) / 2:
+            return list(map(_tidy, self.spelled(name)))
+        distinct = pc.unique(column)  # labels and categories repeat, and can share their strings
+        cells = np.array([_tidy(cell or "") for cell in distinct.to_pylist()], dtype=object)
+        return cells[np.asarray(pc.index_in(column, distinct))].tolist()
 
     def find(self, name: str) -> str | None:
         """Return this table's spelling of a name, regardless of case and spacing, or None."""
@@ -247,6 +252,10 @@ def join_tables(chunks: Iterable[Table]) -> Table:
         matrix=None if tables[0].matrix is None else _stack([t.matrix for t in tables]),
         weights=np.concatenate(weights) if any(t.weights is not None for t in tables) else None,
     )
+
+
+def _tidy(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell.strip())
 
 
 def _is_blank(column: pa.Array) -> bool:

@@ -80,13 +80,14 @@ def _whole_rows(
 ) -> Iterator[tuple[int, str]]:
     """Yield blocks that end between rows, each with its first line. Arrow lets bad quotes pass."""
     pattern, line, text = _well_quoted(separator), 1, ""
+    edge = re.escape(separator) + " \n"
     spaced = re.compile(rf"(?<![^{re.escape(separator)}\n]) *+({_QUOTED}) *")
     for block in source.blocks():
         text += block
         while line <= skip and text:
             text, line = text[text.index("\n") + 1 :], line + 1
         if quoted and '"' in text:
-            if f'{separator} "' in text or '\n "' in f"\n{text}" or f'" {separator}' in text:
+            if " " in text and re.search(rf'"(?:(?<= ")(?<![^{edge}] ")|(?= [{edge}]))', text):
                 text = spaced.sub(r"\1", text)
             if (end := pattern.match(text).end()) < len(text):  # type: ignore[union-attr]
                 if re.match(_QUOTED, text[end:]) or len(text) - end > MAX_LINE_CHARACTERS:
