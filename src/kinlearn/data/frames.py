@@ -74,11 +74,9 @@ def as_texts(cells: Any) -> list[str]:
 
 def name_texts(X: Any) -> Any:
     """Return a list of texts as a table with the column "text", and a table as it is."""
-    return (
-        X
-        if is_frame(X) or hasattr(X, "schema")
-        else pd.DataFrame({"text": as_texts(X)}, dtype=object)
-    )
+    if is_frame(X) or hasattr(X, "schema"):  # typed rows have one too
+        return X
+    return pd.DataFrame({"text": as_texts(X)}, dtype=object)
 
 
 def lone_column(X: Any) -> Sequence[str] | None:

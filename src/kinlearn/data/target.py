@@ -1,38 +1,27 @@
 """A table's label columns as a target: one class per row, lists of names, or a 0/1 frame."""
 
-import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kinlearn.core.errors import quote_some, require_choice
 from kinlearn.data import label_cells
-from kinlearn.data.identifiers import is_identifier_name
-from kinlearn.data.kinds import looks_like_text
+from kinlearn.data.label_columns import LabelColumns, filled, verdict_column
 from kinlearn.data.numbers import SPREADSHEET_ERROR
 from kinlearn.data.separators import NO_SEPARATOR, choose_separator, is_plural, split, split_all
-from kinlearn.data.table import LABEL_NAMES, Table, name_key
+from kinlearn.data.table import Table, name_key
 from kinlearn.data.taxonomy import is_hierarchy
 
 MAX_LABELS = 200_000
 BLANKS = ("skip", "none")
 
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|合計|総計|計", re.IGNORECASE)
-_VERDICTS = {"accept", "reject", "ignore"}
-
-
-class LabelColumns(NamedTuple):
-    """The cells that some label names or paths stand for."""
-
-    names: list[str]  # as a later file can be asked for them
-    cells: dict[str, list[str]]
-    used: list[str]  # the table's columns behind them
 
 
 @dataclass
@@ -43,63 +32,6 @@ class Target:
     kept: np.ndarray  # a mask of those rows
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
-
-
-def find_labels(table: Table, taken: Collection[str]) -> list[str]:
-    """Return the label columns of a file for which none were named; none if nothing tells."""
-    if table.labels:
-        return [name for name in table.labels if name not in taken]
-    free = [name for name in table.cells if name not in taken]
-    named = [name for name in free if name_key(name) in LABEL_NAMES]
-    if len(named) > 1:
-        raise table.error(f"the labels could be in {quote_some(named)}. Pick with --label.")
-    parents = {name.partition(".")[0] for name in free}
-    if len(named := named or [name for name in parents if name_key(name) in LABEL_NAMES]) == 1:
-        return named
-    # One text beside yes-or-no columns can hardly mean anything else.
-    free = [name for name in free if not is_identifier_name(name)]
-    head = table.take(slice(2000))
-    flags = [name for name in free if label_cells.is_indicator(head.strings(name))]
-    rest = [name for name in free if name not in flags]
-    texts = [name for name in rest if looks_like_text(name, head.strings(name))]
-    if len(flags) > 1 and texts == rest and (rest or taken):
-        return flags
-    if free != ["column 1", "column 2"]:
-        return []
-    fewer, more = sorted(free, key=lambda name: len(set(head.strings(name))))
-    repeats = len(set(head.strings(fewer))) < 0.8 * len(head)
-    return [fewer] if more in texts and repeats else []
-
-
-def label_columns(table: Table, asked: Iterable[str], purpose: str) -> LabelColumns:
-    """Resolve names, wildcards and dotted paths, and bring in each one's parts and repeats."""
-    found = LabelColumns([], {}, [])
-    for name in asked:
-        own = table.find(name)
-        prefix = name_key(f"{own or name}.")
-        parts = [part for part in table.cells if name_key(part).startswith(prefix)]
-        if own is not None:  # a repeat of the column, or what it holds in the rows it is empty in
-            empty = ~_filled(table.strings(own)) if parts else None
-            parts = [
-                part
-                for part in parts
-                if part[len(own) + 1 :].isdigit() or (empty | ~_filled(table.strings(part))).all()
-            ]
-        if own is None and not parts and (path := _path_into(table, name)):
-            found.cells[name], names = path[1], [name]
-            found.used.append(path[0])
-        elif own is None and not parts:
-            names = parts = table.require([name], purpose)
-        else:
-            names = [own or name]
-            keys = {name_key(part)[len(prefix) :]: part for part in parts}
-            named = [keys[key] for key in label_cells.NAME_KEYS if key in keys][:1]
-            found.used.extend(parts)  # an object's colour and id would give its name away
-            parts = [*([] if own is None else [own]), *(named or parts)]
-        found.names.extend(name for name in names if name not in found.names)
-        found.cells.update({part: table.strings(part) for part in parts})
-        found.used.extend(parts)
-    return found
 
 
 def read_target(
@@ -113,28 +45,12 @@ def read_target(
 ) -> Target:
     """Read the labels. The last three arguments describe the model that the rows are to test."""
     require_choice("--blank", blank or "skip", BLANKS)
-    cells, names = columns.cells, quote_some(columns.names, 3)
+    names = quote_some(columns.names, 3)
     target = Target(None, np.ones(len(table), dtype=bool), separator)
-    broken = {c for own in cells.values() for c in set(own) if SPREADSHEET_ERROR.fullmatch(c)}
-    for own in cells.values() if broken else ():
-        errors = np.array([cell in broken for cell in own])
-        _leave_out(table, target, errors, f"whose label is an error such as {min(broken)}")
-    if verdicts := verdict_column(table, columns.used):
-        _leave_out(table, target, np.array(table.strings(verdicts)) != "accept", "not accepted")
-    empty = ~np.any([_filled(own) for own in cells.values()], axis=0)
-    if empty[-1] and _TOTAL.fullmatch(table.take(slice(-1, None)).strings(table.names[0])[0]):
-        _leave_out(table, target, np.arange(len(table)) == len(table) - 1, "of totals")
-    cells = (
-        {name: [("" if c in broken else c) for c in own] for name, own in cells.items()}
-        if broken
-        else cells
-    )
-
-    flags = [label_cells.is_indicator(own) and any(own) for own in cells.values()]
+    cells = _leave_out_unusable(table, columns, target)
+    empty = ~np.any([filled(own) for own in cells.values()], axis=0)
     declared = all(name in table.categories for name in cells)
-    # Columns of scores are faulty indicators, and get that error.
-    flags += [not declared and all(re.fullmatch(r"[01]\.\d+", own[0]) for own in cells.values())]
-    if len(cells) > 1 and (all(flags[:-1]) if declared else any(flags) and not _is_repeat(columns)):
+    if len(cells) > 1 and _are_indicators(columns._replace(cells=cells), declared):
         if blank == "skip":
             _leave_out(table, target, empty, "without a label")
         target.y = _indicators(table, cells, known)[target.kept].reset_index(drop=True)
@@ -181,12 +97,6 @@ def read_target(
     return target
 
 
-def verdict_column(table: Table, used: Collection[str]) -> str | None:
-    """Return the column that says whether each row's label was accepted, as Prodigy writes it."""
-    name = table.find("answer")
-    return name if name and name not in used and set(table.strings(name)) <= _VERDICTS else None
-
-
 def note_lookalikes(values: Iterable[str], column: str) -> list[str]:
     """Point out values that are probably one name typed in two ways."""
     spellings = defaultdict(list)
@@ -196,12 +106,34 @@ def note_lookalikes(values: Iterable[str], column: str) -> list[str]:
     return [f"In {column!r}, {quote_some(alike, 6)} look alike but are kept apart."] * bool(alike)
 
 
-def _filled(cells: Sequence[str]) -> np.ndarray:
-    return np.fromiter(map(bool, cells), bool, len(cells))
-
-
 def _is_repeat(columns: LabelColumns) -> bool:
     return len(columns.names) == 1 and columns.names[0] in columns.cells
+
+
+def _leave_out_unusable(
+    table: Table, columns: LabelColumns, target: Target
+) -> dict[str, list[str]]:
+    """Leave out errors, rejected labels and a row of totals; return the cells with errors blank."""
+    cells = columns.cells
+    if broken := {c for own in cells.values() for c in set(own) if SPREADSHEET_ERROR.fullmatch(c)}:
+        errors = np.array([not broken.isdisjoint(row) for row in zip(*cells.values(), strict=True)])
+        _leave_out(table, target, errors, f"whose label is an error such as {min(broken)}")
+        cells = {name: [c if c not in broken else "" for c in own] for name, own in cells.items()}
+    if verdicts := verdict_column(table, columns.used):
+        _leave_out(table, target, np.array(table.strings(verdicts)) != "accept", "not accepted")
+    corner = table.take(slice(-1, None)).strings(table.names[0])[0]
+    if _TOTAL.fullmatch(corner) and not any(own[-1] for own in cells.values()):
+        _leave_out(table, target, np.arange(len(table)) == len(table) - 1, "of totals")
+    return cells
+
+
+def _are_indicators(columns: LabelColumns, declared: bool) -> bool:
+    """Whether the columns are meant to say yes or no; if some cell does not, that is an error."""
+    flags = [label_cells.is_indicator(own) and any(own) for own in columns.cells.values()]
+    if declared:
+        return all(flags)
+    scores = all(re.fullmatch(r"[01]\.\d+", own[0]) for own in columns.cells.values())
+    return (any(flags) or scores) and not _is_repeat(columns)
 
 
 def _are_targets(columns: LabelColumns) -> bool:
@@ -212,10 +144,10 @@ def _are_targets(columns: LabelColumns) -> bool:
         label_cells.parse(name) is not None or ";" in name for name in chain(*names)
     ):
         return False
-    filled = (frame != "").to_numpy()
-    if not filled.all():  # only the levels of a hierarchy may be left out
+    given = (frame != "").to_numpy()
+    if not given.all():  # only the levels of a hierarchy may be left out
         return (
-            len(frame) >= 20 and is_hierarchy(frame[filled.any(axis=1)]) and not _share_names(names)
+            len(frame) >= 20 and is_hierarchy(frame[given.any(axis=1)]) and not _share_names(names)
         )
     # A list would not hold one name twice.
     return not _share_names(names) or bool((frame.iloc[:, 0] == frame.iloc[:, 1]).mean() > 0.1)
@@ -230,18 +162,6 @@ def _leave_out(table: Table, target: Target, rows: np.ndarray, why: str) -> None
         first = table.where(rows.argmax())
         target.notes.append(f"Left out rows {why}: {rows.sum():,}, first on {first}.")
         target.kept &= ~rows
-
-
-def _path_into(table: Table, name: str) -> tuple[str, list[str]] | None:
-    """Return the column that a dotted path starts in, and the values at its end as JSON lists."""
-    keys = name.split(".")
-    for length in range(len(keys) - 1, 0, -1):
-        if column := table.find(".".join(keys[:length])):
-            parsed = map(label_cells.parse, table.strings(column))
-            found = [label_cells.follow(cell, keys[length:]) for cell in parsed]
-            if any(found):
-                return column, [json.dumps(row, default=str) if row else "" for row in found]
-    return None
 
 
 def _indicators(table: Table, cells: dict[str, list[str]], known: Collection[str]) -> pd.DataFrame:

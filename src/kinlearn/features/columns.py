@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from kinlearn.core.state import Stateful
-from kinlearn.data.schema import Rows, Schema, fit_rows
+from kinlearn.data.inference import fit_rows
+from kinlearn.data.schema import Rows, Schema
 from kinlearn.features.drift import Drift, Finding
 from kinlearn.features.numbers import DATE_PARTS, NumberBlock, date_parts
 from kinlearn.features.tfidf import MAX_TERMS, TextVectorizer

@@ -12,8 +12,8 @@ from kinlearn.core.errors import InputError
 from kinlearn.core.shortlists import Matrix
 from kinlearn.data.copies import copy_groups, fingerprints, join_groups
 from kinlearn.data.folds import N_FOLDS, Folds, content_order, deal_folds, group_codes
+from kinlearn.data.inference import fit_rows
 from kinlearn.data.labels import LabelCodec, dense_labels
-from kinlearn.data.schema import fit_rows
 from kinlearn.features.columns import ColumnEncoder
 
 _FEWEST_ROWS_TO_TUNE = 30

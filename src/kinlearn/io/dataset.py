@@ -15,10 +15,12 @@ from kinlearn.core.errors import InputError, quote_some
 from kinlearn.data import screening
 from kinlearn.data.cells import CellReader, require_values
 from kinlearn.data.frames import as_table
+from kinlearn.data.inference import fit_schema
 from kinlearn.data.kinds import KINDS, likely_kind
-from kinlearn.data.schema import Reading, Rows, drop_columns, fit_schema, pick_columns
+from kinlearn.data.label_columns import find_labels, label_columns, verdict_column
+from kinlearn.data.schema import Reading, Rows, drop_columns, pick_columns
 from kinlearn.data.table import LABEL_NAMES, Table, join_tables, name_key
-from kinlearn.data.target import find_labels, label_columns, read_target, verdict_column
+from kinlearn.data.target import read_target
 from kinlearn.io.formats import read_whole
 from kinlearn.io.source import FileOptions
 

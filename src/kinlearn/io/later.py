@@ -10,11 +10,12 @@ import numpy as np
 from kinlearn.core.errors import InputError
 from kinlearn.core.parallel import row_chunks
 from kinlearn.data.cells import CellReader
+from kinlearn.data.label_columns import LabelColumns, find_labels, label_columns
 from kinlearn.data.labels import LabelCodec
 from kinlearn.data.schema import RowReader, Rows, Schema
 from kinlearn.data.separators import COMMAS, LISTING
 from kinlearn.data.table import Table, join_tables, name_key
-from kinlearn.data.target import LabelColumns, find_labels, label_columns, read_target
+from kinlearn.data.target import read_target
 from kinlearn.io import chunks
 from kinlearn.io.dataset import Dataset, Names, as_list, missing_labels
 from kinlearn.io.formats import read_tables, read_whole
