@@ -96,6 +96,13 @@ def test_libsvm_keeps_the_training_indices(trained, write):
     ]
 
 
+def test_an_ignored_libsvm_index_stays_out_later(trained, write):
+    model = trained("1 1:1 2:7 3:1\n2 1:2 2:8\n" * 3, "train", ignore="x2")
+    assert chunks(write("1 1:5 2:6 3:4\n", "new"), model)[0].rows.numbers.toarray().tolist() == [
+        [5, 4]
+    ]
+
+
 def test_a_model_fitted_on_an_array_takes_columns_in_order(write):
     model = kl.MetricKNN(kl.MMC(), 1).fit([[0, 1], [1, 1], [5, 0], [6, 2]], [0, 0, 1, 1])
     [chunk] = chunks(write("b,class,a\n1,0,2\n"), model)

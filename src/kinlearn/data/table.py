@@ -20,6 +20,7 @@ from kinlearn.core.errors import InputError, quote_some
 from kinlearn.core.memory import require_memory
 
 LABEL_NAMES = ("labels", "label", "tags", "class")
+MOST_NAMED_INDICES = 100_000  # a name for each of millions would take gigabytes
 TEXT = pa.large_string()
 
 
@@ -67,6 +68,8 @@ class Table:
     def matrix_places(self) -> dict[str, int]:
         """The position of each matrix column."""
         width = 0 if self.matrix is None else self.matrix.shape[1]
+        if self.notation == "indexed" and width > MOST_NAMED_INDICES:
+            return {}
         names = self.matrix_names or (f"x{place}" for place in range(width))
         return {name: place for place, name in enumerate(names)}
 

@@ -19,7 +19,7 @@ from kinlearn.data.inference import fit_schema
 from kinlearn.data.kinds import KINDS, likely_kind
 from kinlearn.data.label_columns import find_labels, label_columns, verdict_column
 from kinlearn.data.schema import Reading, Rows, drop_columns, pick_columns
-from kinlearn.data.table import LABEL_NAMES, Table, join_tables, name_key
+from kinlearn.data.table import LABEL_NAMES, MOST_NAMED_INDICES, Table, join_tables, name_key
 from kinlearn.data.target import read_target
 from kinlearn.io.formats import read_whole
 from kinlearn.io.source import FileOptions
@@ -28,7 +28,6 @@ Names = str | Sequence[str] | None
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 SUGGESTION_COLUMN = "suggested labels"  # marks a sheet from `suggest`, where a blank is no answer
-_WIDEST_INDEXED = 100_000  # past this many LIBSVM indices, only those in use become columns
 
 
 @dataclass
@@ -171,9 +170,13 @@ def read_dataset(
         data.y, data.notes = target.y, target.notes
 
     cells = CellReader(options.decimal, options.date_order)
-    table, first_index, indices = _from_first_index(table, options.first_index)
-    rows = fit_schema(table, kinds, cells, skip=[*labels.used, *unused])
-    rows = _screen(rows, data, [name for name in rows.schema.names if name not in kinds], table)
+    skip, first_index, indices = [*labels.used, *unused], None, None
+    features = table
+    if table.notation == "indexed":
+        features, first_index, indices = _from_first_index(table, options.first_index, skip)
+        skip = list(table.cells)
+    rows = fit_schema(features, kinds, cells, skip=skip)
+    rows = _screen(rows, data, [name for name in rows.schema.names if name not in kinds], features)
     if not rows.schema.names:
         raise table.error(" ".join(["no column is left to learn from.", *data.notes]))
     data.X, data.chosen, data.places, data.weights = (
@@ -199,7 +202,7 @@ def read_dataset(
     )
     data.times = _read_times(table, roles["time"][0], cells) if time else None
     found |= {"decimal mark": ","} if "," in data.reading.conventions.values() else {}
-    del table
+    del table, features
     pa.default_memory_pool().release_unused()
     return data
 
@@ -264,18 +267,19 @@ def _bookkeeping(table: Table, labels: list[str], named: list[str]) -> list[str]
 
 
 def _from_first_index(
-    table: Table, given: int | None
-) -> tuple[Table, int | None, np.ndarray | None]:
-    """Number LIBSVM's columns from its first index; among very many, keep only those in use."""
-    if table.notation != "indexed":
-        return table, None, None
-    used = np.unique(table.matrix.indices)
+    table: Table, given: int | None, skip: list[str]
+) -> tuple[Table, int, np.ndarray | None]:
+    """Number LIBSVM's columns from its first index. Give their indices, if not all stay."""
+    used, width = np.unique(table.matrix.indices), table.matrix.shape[1]
     first = int(0 not in used) if given is None else given
     if first and 0 in used:
         raise table.error("indices start at 0 here, and not at 1. Pass --first-index 0.")
-    wide = table.matrix.shape[1] > max(_WIDEST_INDEXED, 2 * len(used))
-    matrix = pick_columns(table.matrix, used) if wide else table.matrix[:, first:]
-    return replace(table, matrix=matrix), first, used if wide else None
+    indices = used if width > max(MOST_NAMED_INDICES, 2 * len(used)) else np.arange(first, width)
+    indices = np.setdiff1d(indices, [table.matrix_places.get(name, -1) for name in skip])
+    if not len(indices):
+        raise table.error("no column is left to learn from.")
+    features = replace(table, matrix=pick_columns(table.matrix, indices), notation="plain")
+    return features, first, indices if len(indices) < width - first else None
 
 
 def _screen(rows: Rows, data: Dataset, names: list[str], table: Table) -> Rows:

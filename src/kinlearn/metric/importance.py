@@ -57,7 +57,10 @@ class _Judge:
         changes = held[np.roll(np.arange(len(Z)), 1)] - held
         changes = changes.tocsc() if sparse.issparse(changes) else changes
         before, rises = self.losses(Z, Y), np.zeros(len(owned))
+        changed = np.ravel((changes != 0).sum(axis=0)) > 0
         for column, own in enumerate(owned):
+            if not changed[own].any():
+                continue
             moves = as_dense(changes[:, own] @ components[:, own].T)
             if len(rows := np.flatnonzero(moves.any(axis=1))):
                 rises[column] = (self.losses(Z[rows] + moves[rows], Y[rows]) - before[rows]).sum()
