@@ -265,7 +265,7 @@ def test_notebooks_show_trees_and_models(news, wine):
         assert all(name in html.unescape(piece.replace("<wbr>", "")) for name in news.odd)
     for model in (wine.model, wine.model.metric_):
         assert ">proline<" in model._repr_mimebundle_()["text/html"]
-    assert "n_neighbors" in kl.MetricKNN()._repr_html_()
+    assert "n_neighbors=3" in kl.MetricKNN(n_neighbors=3)._repr_html_()
 
 
 def test_a_pruned_tree_is_reported_with_the_promises_that_it_makes(news):
