@@ -20,7 +20,7 @@ FRENCH = "text,label\nL’été à Besançon coûte 5 €,déjà vu\nUn café tr
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         b"\xfe\xff" + CLEAN.encode("utf-16-be"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.rstrip(),
