@@ -54,5 +54,30 @@ def test_stopping_train_keeps_the_old_model(files, tmp_path, number):
         next(line for line in process.stderr if line.startswith(b"Training"))
         process.send_signal(number)
         assert process.stderr.read() == b""
-    assert process.returncode in (130, -signal.SIGKILL)
+    assert process.returncode in (128 + number, -number)  # a shell shows both alike
     assert model.read_bytes() == b"the old model" and list(tmp_path.iterdir()) == [model]
+
+
+STOPPED_IN_A_CALLBACK = """
+import ctypes, signal, sys, time
+from kinlearn import cli
+
+def run(arguments):
+    ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(int(arguments[0])))()
+    try:
+        for _ in range(500):
+            time.sleep(0.01)
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+cli.run = run
+cli.main()
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_stop_inside_a_c_callback_is_not_lost(number):
+    command = [sys.executable, "-c", STOPPED_IN_A_CALLBACK, str(int(number))]
+    process = subprocess.run(command, capture_output=True, check=False)
+    assert (process.returncode, process.stderr) == (128 + number, b"")

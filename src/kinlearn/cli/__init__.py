@@ -5,6 +5,7 @@ import glob
 import os
 import signal
 import sys
+import threading
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -91,6 +92,7 @@ def expand_wildcards(arguments: Sequence[str]) -> list[str]:
 def main() -> NoReturn:
     """Run the command line."""
     signal.signal(signal.SIGTERM, _leave)  # unwinding removes half-written files
+    sys.unraisablehook = _repeat_lost_stop
     gc.set_threshold(100_000)  # imports and rows are millions of objects, hardly any in a cycle
     stdout: Any = sys.stdout
     stdout.reconfigure(encoding="utf-8", errors="replace")
@@ -102,3 +104,12 @@ def main() -> NoReturn:
 
 def _leave(number: int, frame: object) -> NoReturn:
     sys.exit(128 + number)
+
+
+def _repeat_lost_stop(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a stop that arrives inside a finaliser or a C callback, so send it again."""
+    number = {KeyboardInterrupt: signal.SIGINT, SystemExit: signal.SIGTERM}.get(lost.exc_type)
+    if number is None:
+        sys.__unraisablehook__(lost)
+    else:
+        threading.Timer(0.02, signal.raise_signal, [number]).start()
