@@ -64,8 +64,8 @@ def choose_rule(
         return float(((trust * leanings - surprises) ** 2).sum())
 
     rules = [Rule(k, power) for k in _COUNTS if k <= found.shape[1] for power in _POWERS]
-    # Fewer neighbours are found sooner, so each doubling of them must gain about 0.07%.
     floor = 1e-3 * len(true)  # between near-perfect votes, the rest is rounding
+    # Fewer neighbours are found sooner, so each doubling of them must gain about 0.07%.
     return min(rules, key=lambda rule: (brier_score(rule) + floor) * rule.k**0.001)
 
 
