@@ -6,6 +6,7 @@ from scipy import sparse
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.svm import LinearSVC
 
+from kinlearn.core.lanes import as_lanes
 from kinlearn.features.columns import ColumnEncoder
 from kinlearn.features.training import prepare
 from kinlearn.multilabel.learners.forest import ForestModels
@@ -29,7 +30,7 @@ def test_svms_equal_liblinears_on_rescaled_features(examples):
     X, Y = examples.X, examples.Y
     emphasis = np.random.default_rng(1).uniform(0.2, 3, (6, 3)).astype(np.float32)
     costs = np.tile(examples.weights[:, None], 3)
-    weights, intercepts = fit_svms(sparse.csr_array(X), Y, costs, emphasis, 0, 2000, 1e-5)
+    weights, intercepts = fit_svms(sparse.csr_array(X), Y, costs, as_lanes(emphasis), 0, 2000, 1e-5)
     for label, scale in enumerate(np.sqrt(emphasis.T)):
         peer = LinearSVC(intercept_scaling=0.1**0.5, tol=1e-8)
         peer.fit(X * scale, Y[:, label], examples.weights)

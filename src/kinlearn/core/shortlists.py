@@ -66,6 +66,20 @@ class Shortlists(NamedTuple):
         return zip(*(np.split(own.ravel()[order], cuts) for own in entries), strict=True)
 
 
+def best_entries(values: np.ndarray, names: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's k highest float32 `values`, and their int32 `names`, which ascend.
+
+    Negative values are in no order among themselves.
+    """
+    # One number holds both, since NumPy sorts numbers several times as fast as it sorts places.
+    keys = values.view(np.int32).astype(np.int64) << 32
+    keys |= np.asarray(names, dtype=np.int32).view(np.uint32)
+    keys.partition(-k, axis=1)
+    keys = keys[:, -k:] << 32 | keys[:, -k:] >> 32 & 0xFFFFFFFF
+    keys.sort(axis=1)
+    return keys.astype(np.int32).view(np.float32), (keys >> 32).astype(np.int32)
+
+
 def as_dense(X: Matrix) -> np.ndarray:
     """Return a sparse matrix as an array, and an array as it is."""
     return X.toarray() if sparse.issparse(X) else X

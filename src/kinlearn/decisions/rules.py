@@ -229,9 +229,15 @@ def _manual(listed: Shortlists, top_k: int | None, threshold: float | None) -> n
 
 
 def _top(P: np.ndarray, k: int) -> np.ndarray:
-    chosen = np.zeros(P.shape, dtype=bool)
-    best = P.argmax(axis=1)[:, None] if k == 1 else np.argsort(-P, axis=1, kind="stable")[:, :k]
-    np.put_along_axis(chosen, best, True, axis=1)
+    """Mark each row's k highest entries; of equal ones, the first."""
+    if k == 1:
+        return np.arange(P.shape[1]) == P.argmax(axis=1)[:, None]
+    k = min(k, P.shape[1])
+    lowest = np.partition(P, -k, axis=1)[:, -k, None]
+    chosen = lowest <= P
+    tied = np.flatnonzero(chosen.sum(axis=1) > k)
+    above, level = P[tied] > lowest[tied], P[tied] == lowest[tied]
+    chosen[tied] = above | level & (level.cumsum(axis=1) <= k - above.sum(axis=1, keepdims=True))
     return chosen
 
 

@@ -4,9 +4,20 @@ import numpy as np
 from scipy import sparse
 
 from kinlearn.core.jit import kernel
-from kinlearn.multilabel.learners.lanes import LANES, add_product, zero_lanes
+from kinlearn.core.lanes import (
+    LANES,
+    LINE_ITEMS,
+    any_lane,
+    as_lanes,
+    load,
+    maximum,
+    prefetch,
+    splat,
+    store,
+    zero_lanes,
+)
+from kinlearn.core.products import fetch_ahead, row_product
 
-_SCORES, _PUSHES, _ONES = range(3)  # the kernel's scratch rows
 _BIAS_ENERGY = 0.1  # the intercept is the weight of a constant feature with this square
 
 
@@ -30,29 +41,25 @@ def fit_svms(
         At most `LANES` labels.
     costs : float32 ndarray of shape (n_rows, n_labels)
         c above; rows that cost nothing are left out.
-    emphasis : ndarray of shape (n_features, n_labels)
+    emphasis : float32 ndarray of shape (n_features, LANES)
         e above: how freely each label may use each feature.
 
     Returns
     -------
-    weights : ndarray of shape (n_features, n_labels)
+    weights : ndarray of shape (n_features, LANES)
     intercepts : ndarray of shape (n_labels,)
     """
-    n_labels = Y.shape[1]
-    weights, wide_emphasis = zero_lanes(X.shape[1]), zero_lanes(X.shape[1])
-    wide_emphasis[:, :n_labels] = emphasis
-    intercepts = np.zeros(n_labels, dtype=np.float32)
-    duals, curvatures = zero_lanes(len(Y)), zero_lanes(len(Y))
-    scratch = zero_lanes(3)
-    scratch[_ONES] = 1
-    rows = (X.data, X.indices, X.indptr)
-    problem = (np.ascontiguousarray(Y), np.ascontiguousarray(costs), wide_emphasis, tolerance)
-    used, rng = np.flatnonzero(costs.any(axis=1)), np.random.default_rng(seed)
+    n_labels, used = Y.shape[1], np.flatnonzero(costs[:, 0])
+    # A row's sign and softness in one number. Spare lanes are negatives that are far from wrong.
+    targets = as_lanes((Y - np.float32(0.5)) / costs.clip(1e-12), -1)
+    intercepts = as_lanes(np.zeros((1, n_labels)), -9)
+    weights, duals, curvatures = zero_lanes(X.shape[1]), zero_lanes(len(Y)), zero_lanes(len(Y))
+    problem, rng = (X.data, X.indices, X.indptr, targets, emphasis), np.random.default_rng(seed)
     for _ in range(max_epochs):
         order = rng.permutation(used)
-        if not _sweep(order, *rows, *problem, weights, intercepts, duals, curvatures, scratch):
+        if not _sweep(order, *problem, tolerance, weights, intercepts, duals, curvatures):
             break
-    return weights[:, :n_labels], intercepts
+    return weights, intercepts[0, :n_labels]
 
 
 @kernel
@@ -61,45 +68,49 @@ def _sweep(
     values: np.ndarray,
     features: np.ndarray,
     indptr: np.ndarray,
-    Y: np.ndarray,
-    costs: np.ndarray,
+    targets: np.ndarray,
     emphasis: np.ndarray,
     tolerance: float,
     weights: np.ndarray,
     intercepts: np.ndarray,
     duals: np.ndarray,
     curvatures: np.ndarray,
-    scratch: np.ndarray,
 ) -> bool:
     """Visit each row once; return whether anything moved."""
-    moved = False
-    for row in order:
-        # Unsigned positions spare every read a check for negative ones.
-        entries = range(np.uint64(indptr[row]), np.uint64(indptr[row + 1]))
-        for lane in range(LANES):
-            scratch[_SCORES, lane] = scratch[_PUSHES, lane] = 0
-        for at in entries:
-            add_product(scratch, _SCORES, values[at], weights, features[at], scratch, _ONES)
-        needed = False  # rare labels are far from most rows, and need no update
-        for label in range(len(intercepts)):
-            sign = 1 if Y[row, label] else -1
-            softness = 0.5 / costs[row, label]
-            margin = sign * (scratch[_SCORES, label] + intercepts[label])
-            slope = margin - 1 + softness * duals[row, label]
-            if abs(slope) < tolerance or (slope > 0 and duals[row, label] == 0):
-                continue
-            if curvatures[row, 0] == 0:
-                for at in entries:
-                    square = values[at] * values[at]
-                    add_product(curvatures, row, square, emphasis, features[at], scratch, _ONES)
-            curvature = curvatures[row, label] + _BIAS_ENERGY + softness
-            step = max(-slope / curvature, -duals[row, label])
-            duals[row, label] += step
-            scratch[_PUSHES, label] = step * sign
-            intercepts[label] += step * sign * _BIAS_ENERGY
-            needed = moved = True
-        if needed:
-            for at in entries:
-                feature = features[at]
-                add_product(weights, feature, values[at], emphasis, feature, scratch, _PUSHES)
+    moved, zero, one, bias = False, splat(0), splat(1), load(intercepts, 0)
+    for place, row in enumerate(order):
+        # Rows come in random order, so each would otherwise start by waiting for memory.
+        soon = order[min(place + 2, len(order) - 1)]
+        for at in range(indptr[soon], indptr[soon + 1] + LINE_ITEMS, LINE_ITEMS):
+            prefetch(values, at)
+            prefetch(features, at)
+        for at in range(soon * LANES, (soon + 1) * LANES, LINE_ITEMS):
+            prefetch(targets, at)
+            prefetch(duals, at)
+            prefetch(curvatures, at)
+
+        start, stop = indptr[row], indptr[row + 1]
+        scores = bias + row_product(values, features, start, stop, weights, 0)
+        sign = (zero < load(targets, row)) * splat(2) - one
+        softness, dual = sign * load(targets, row), load(duals, row)
+        slope = sign * scores - one + softness * dual
+        loose = splat(tolerance) < maximum(zero - slope, slope * (zero < dual))
+        if not any_lane(loose):  # rare labels are far from most rows
+            continue
+        if curvatures[row, 0] == 0:
+            curvature = softness + splat(_BIAS_ENERGY)
+            for at in range(np.uint64(start), np.uint64(stop)):
+                fetch_ahead(features, at, emphasis, 0)
+                curvature = curvature + splat(values[at] ** 2) * load(emphasis, features[at])
+            store(curvatures, row, curvature)
+        step = loose * maximum(zero - slope / load(curvatures, row), zero - dual)
+        store(duals, row, dual + step)
+        push, moved = step * sign, True
+        bias = bias + push * splat(_BIAS_ENERGY)
+        for at in range(np.uint64(start), np.uint64(stop)):
+            fetch_ahead(features, at, emphasis, 0)
+            feature = features[at]
+            change = splat(values[at]) * push * load(emphasis, feature)
+            store(weights, feature, load(weights, feature) + change)
+    store(intercepts, 0, bias)
     return moved

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from kinlearn.core.jit import kernel
+from kinlearn.core.lanes import LANES
 from kinlearn.core.parallel import row_chunks
-from kinlearn.multilabel.learners.lanes import LANES
 
 _PROFILE_FEATURES = 250
 _BLOCK_LABELS = 256

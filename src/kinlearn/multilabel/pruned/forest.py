@@ -11,12 +11,12 @@ from kinlearn.core.jit import kernel
 from kinlearn.core.parallel import row_chunks, run_parallel
 from kinlearn.core.progress import track
 from kinlearn.core.scores import ranking_scores
-from kinlearn.core.shortlists import Shortlists
+from kinlearn.core.shortlists import Shortlists, best_entries
 from kinlearn.core.state import Stateful
 from kinlearn.features.training import Training
 from kinlearn.multilabel.pruned.clustering import label_profiles
 from kinlearn.multilabel.pruned.landmarks import choose_landmarks, with_landmarks
-from kinlearn.multilabel.pruned.nodes import RECIPES, Recipe
+from kinlearn.multilabel.pruned.nodes import RECIPES, NodeRecipe
 from kinlearn.multilabel.pruned.search import SearchTree
 
 _N_TREES = 3
@@ -113,10 +113,9 @@ class PrunedForest(Stateful):
         """Return the highest mean chances of some rows, and whose they are, in ascending order."""
         found = zip(*(tree.search(X, _BEAM) for tree in trees), strict=True)
         labels, chances = map(np.hstack, found)
-        _pool(labels, chances, np.full(len(trees[0].order_), -1, dtype=np.int32))
-        best = np.argpartition(-chances, self.length_ - 1, axis=1)[:, : self.length_]
-        best = np.take_along_axis(best, np.take_along_axis(labels, best, 1).argsort(axis=1), 1)
-        chances, labels = (np.take_along_axis(own, best, axis=1) for own in (chances, labels))
+        width = _pool(labels, chances, np.full(len(trees[0].order_), -1, dtype=np.int32))
+        width = max(width, self.length_)
+        chances, labels = best_entries(chances[:, :width], labels[:, :width], self.length_)
         return chances / len(trees), labels
 
     def _calibrated(self, chances: Shortlists) -> sparse.csr_array:
@@ -131,7 +130,7 @@ class PrunedForest(Stateful):
 
 def _grower(
     X: sparse.csr_array, Y: sparse.csr_array, weights: np.ndarray, seed: int
-) -> Callable[[list[tuple[Recipe, int]], str], list[SearchTree]]:
+) -> Callable[[list[tuple[NodeRecipe, int]], str], list[SearchTree]]:
     """Return a function that fits a tree on these rows for each recipe and tree number."""
     rows = X, Y, weights, label_profiles(X, Y)
     return lambda plans, title: [
@@ -172,17 +171,25 @@ def _calibrate(terms: list[np.ndarray], hits: np.ndarray, weights: np.ndarray) -
 
 
 @kernel
-def _pool(labels: np.ndarray, chances: np.ndarray, firsts: np.ndarray) -> None:
-    """Add up each label's chances in its first place in the row, and mark its others as unused."""
+def _pool(labels: np.ndarray, chances: np.ndarray, places: np.ndarray) -> int:
+    """Add up each label's chances at the start of its row; return the most labels that a row has.
+
+    `places` is -1 for each label, and stays so.
+    """
+    width = 0
     for row in range(len(labels)):
-        for place in range(labels.shape[1]):
-            if chances[row, place] < 0:
+        count = 0
+        for at in range(labels.shape[1]):
+            label, chance = labels[row, at], chances[row, at]
+            chances[row, at] = -1
+            if chance < 0:
                 continue
-            label = labels[row, place]
-            if firsts[label] < 0:
-                firsts[label] = place
+            if places[label] < 0:
+                places[label], labels[row, count], chances[row, count] = count, label, chance
+                count += 1
             else:
-                chances[row, firsts[label]] += chances[row, place]
-                chances[row, place] = -1
-        for label in labels[row]:
-            firsts[label] = -1
+                chances[row, places[label]] += chance
+        for at in range(count):
+            places[labels[row, at]] = -1
+        width = max(width, count)
+    return width

@@ -7,12 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from kinlearn.core.jit import kernel
+from kinlearn.core.lanes import LANES, zero_lanes
 from kinlearn.core.parallel import run_parallel
-from kinlearn.core.shortlists import marks
+from kinlearn.core.products import block_products, lane_blocks
+from kinlearn.core.shortlists import best_entries, marks
 from kinlearn.core.state import Stateful
-from kinlearn.multilabel.learners.lanes import LANES, add_product, zero_lanes
 from kinlearn.multilabel.pruned.clustering import cluster_labels
-from kinlearn.multilabel.pruned.nodes import Level, Recipe, fit_nodes
+from kinlearn.multilabel.pruned.nodes import Level, NodeRecipe, fit_nodes
 
 _SLOPE = 3.0  # logits per unit of an SVM's score
 _MOST_DENSE_WEIGHTS = 4_000_000
@@ -39,7 +40,7 @@ class SearchTree(Stateful):
         Y: sparse.csr_array,
         weights: np.ndarray,
         profiles: sparse.csr_array,
-        recipe: Recipe,
+        recipe: NodeRecipe,
         seed: int,
     ) -> Self:
         """Cluster the labels by their `profiles`, and fit every node."""
@@ -52,9 +53,10 @@ class SearchTree(Stateful):
             runs = np.array_split(np.arange(n_nodes), min(n_nodes, _TASKS))
             level = Level(X, weights, members, n_nodes == 1)
             tasks = [(level, starts[run[0] : run[-1] + 2], recipe, seed) for run in runs]
-            blocks, intercepts = zip(*run_parallel(fit_nodes, tasks, local=True), strict=True)
-            self.weights_.insert(0, sparse.vstack(blocks, format="csr").T.tocsr())
-            self.intercepts_.insert(0, np.concatenate(intercepts).astype(np.float32))
+            parts = zip(*run_parallel(fit_nodes, tasks, local=True), strict=True)
+            values, *places, intercepts = map(np.concatenate, parts)
+            self.weights_.insert(0, sparse.csr_array((values, places), (X.shape[1], n_children)))
+            self.intercepts_.insert(0, intercepts.astype(np.float32))
             parents = np.arange(n_nodes).repeat(np.diff(starts))
             members = marks(parents, np.arange(n_children), (n_nodes, n_children)) @ members
         return self
@@ -65,26 +67,25 @@ class SearchTree(Stateful):
         Both are rows x candidates; a chance of -1 marks a place that is not in use.
         """
         nodes, chances = np.zeros((X.shape[0], 1), np.int32), np.ones((X.shape[0], 1), np.float32)
-        levels = zip(self.levels_, self.weights_, self.intercepts_, self._lanes, strict=True)
-        for starts, W, intercepts, lanes in levels:
+        levels = zip(self.levels_, self.weights_, self._lanes, self._children, strict=True)
+        for starts, W, lanes, (children, intercepts) in levels:
             if nodes.shape[1] > beam:
-                kept = np.sort(np.argpartition(-chances, beam - 1, axis=1)[:, :beam], axis=1)
-                nodes, chances = (np.take_along_axis(a, kept, axis=1) for a in (nodes, chances))
-            scores = zero_lanes(nodes.size)
-            rows = X.data, X.indices, X.indptr, nodes
+                chances, nodes = best_entries(chances, nodes, beam)
             if lanes is None:
+                scores, rows = zero_lanes(nodes.size), (X.data, X.indices, X.indptr, nodes)
                 _add_sparse(*rows, starts, W.data, W.indices, W.indptr, scores)
+                scores = scores.reshape(*nodes.shape, LANES)
             else:
-                _add_dense(*rows, len(starts) - 1, lanes, np.ones((1, LANES), np.float32), scores)
-            children = starts[:-1, None] + np.arange(np.diff(starts).max())
-            unused = children >= starts[1:, None]
-            children[unused] = 0
-            scores = scores.reshape(*nodes.shape, LANES)[..., : children.shape[1]]
-            odds = np.exp((-_SLOPE * (scores + intercepts[children][nodes])).clip(max=60))
-            chances = np.where(unused[nodes], -1, chances[..., None] / (1 + odds))
-            shape = len(nodes), nodes.shape[1] * children.shape[1]
-            nodes, chances = children.astype(np.int32)[nodes].reshape(shape), chances.reshape(shape)
-        return self.order_[nodes], chances
+                scores = block_products(X, lanes, nodes.astype(np.int64))
+            scores += intercepts[nodes]
+            scores *= -_SLOPE
+            odds = np.exp(np.minimum(scores, 60, out=scores), out=scores)
+            odds += 1
+            shape = len(nodes), nodes.shape[1] * LANES
+            chances = np.divide(chances[..., None], odds, out=odds).reshape(shape)
+            nodes = children[nodes].reshape(shape)
+            chances[nodes < 0] = -1
+        return nodes, chances
 
     def assignments(self) -> np.ndarray:
         """Return layers x labels group numbers; the root is a layer only if it is all there is."""
@@ -96,36 +97,24 @@ class SearchTree(Stateful):
 
     @cached_property
     def _lanes(self) -> list[np.ndarray | None]:
-        """For each level that is small enough, (features * nodes) x `LANES` dense weights."""
-        tables: list[np.ndarray | None] = []
-        for starts, W in zip(self.levels_, self.weights_, strict=True):
-            n_nodes, table = len(starts) - 1, None
-            if W.shape[0] * n_nodes * LANES <= _MOST_DENSE_WEIGHTS:
-                entries, table = W.tocoo(), zero_lanes(W.shape[0] * n_nodes)
-                nodes = np.arange(n_nodes).repeat(np.diff(starts))[entries.col]
-                table[entries.row * n_nodes + nodes, entries.col - starts[nodes]] = entries.data
-            tables.append(table)
-        return tables
+        """Dense weights, for each level that is small enough."""
+        return [
+            lane_blocks(W, starts)
+            if W.shape[0] * (len(starts) - 1) * LANES <= _MOST_DENSE_WEIGHTS
+            else None
+            for starts, W in zip(self.levels_, self.weights_, strict=True)
+        ]
 
-
-@kernel
-def _add_dense(
-    values: np.ndarray,
-    features: np.ndarray,
-    indptr: np.ndarray,
-    nodes: np.ndarray,
-    n_nodes: int,
-    weights: np.ndarray,
-    ones: np.ndarray,
-    scores: np.ndarray,
-) -> None:
-    """Score the children of each row's `nodes`, in (rows * beam) x `LANES` `scores`."""
-    beam = nodes.shape[1]
-    for row in range(len(nodes)):
-        for at in range(indptr[row], indptr[row + 1]):
-            for place in range(beam):
-                own = features[at] * n_nodes + nodes[row, place]
-                add_product(scores, row * beam + place, values[at], weights, own, ones, 0)
+    @cached_property
+    def _children(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each level, nodes x `LANES` children, filled up with -1, and their intercepts."""
+        levels = []
+        for starts, intercepts in zip(self.levels_, self.intercepts_, strict=True):
+            places = starts[:-1, None] + np.arange(LANES)
+            places[places >= starts[1:, None]] = -1
+            names = np.append(self.order_, -1)[places] if starts is self.levels_[-1] else places
+            levels.append((names.astype(np.int32), intercepts[places]))
+        return levels
 
 
 @kernel
@@ -140,7 +129,7 @@ def _add_sparse(
     bounds: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """`_add_dense` for CSR weights. A row's `nodes` ascend, as a feature's `owners` do."""
+    """`block_products` for CSR weights. A row's `nodes` ascend, as a feature's `owners` do."""
     beam, one = nodes.shape[1], np.uint64(1)
     for row in range(len(nodes)):
         for at in range(indptr[row], indptr[row + 1]):

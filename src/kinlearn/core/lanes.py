@@ -1,0 +1,135 @@
+"""32 float32 numbers as one value inside Numba kernels, which keep it in vector registers.
+
+Numba compiles a loop over 32 numbers with checks for overlap and remainders that cost more than
+the arithmetic. `load` and `splat` give lanes instead, which take ``+ - * /`` and ``<``.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 32
+LINE_ITEMS = 16  # four-byte numbers in a cache line
+
+_VECTOR, _INT = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
+_ROWS = types.float32[:, ::1]
+
+
+class _LanesType(types.Type):
+    pass
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+_LANES = _LanesType("lanes")
+
+
+def as_lanes(values: np.ndarray, filling: float = 0.0) -> np.ndarray:
+    """Return rows of up to LANES values, filled up to that width."""
+    rows = zero_lanes(len(values))
+    rows[:, : values.shape[1]], rows[:, values.shape[1] :] = values, filling
+    return rows
+
+
+def zero_lanes(n_rows: int) -> np.ndarray:
+    """Return n_rows x LANES zeros, with each row starting on a cache line."""
+    buffer = np.zeros(n_rows * LANES + LINE_ITEMS, dtype=np.float32)
+    start = -buffer.ctypes.data % 64 // 4
+    return buffer[start : start + n_rows * LANES].reshape(n_rows, LANES)
+
+
+def _address(context: Any, builder: Any, rows: Any, row: Any) -> Any:
+    start = context.make_array(_ROWS)(context, builder, rows).data
+    return builder.gep(builder.bitcast(start, _VECTOR.as_pointer()), [row])
+
+
+def _spread(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(_VECTOR(None), number, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))
+
+
+def _load(_: Any, rows: Any, row: Any) -> Any:
+    """``rows[row]``, of a contiguous float32 array that is LANES wide."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, *arguments), align=4)
+
+    return _LANES(_ROWS, types.intp), generate
+
+
+def _store(_: Any, rows: Any, row: Any, lanes: Any) -> Any:
+    """``rows[row] = lanes``."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, *arguments[:2]), align=4)
+
+    return types.void(_ROWS, types.intp, _LANES), generate
+
+
+def _splat(_: Any, number: Any) -> Any:
+    """The same number in every lane."""
+    return _LANES(types.float32), lambda _, builder, __, arguments: _spread(builder, *arguments)
+
+
+def _any_lane(_: Any, lanes: Any) -> Any:
+    """Whether a lane is not 0."""
+
+    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        bits = builder.fcmp_ordered("!=", arguments[0], _VECTOR(None))
+        word = builder.bitcast(bits, ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", word, word.type(0))
+
+    return types.boolean(_LANES), generate
+
+
+def _prefetch(_: Any, array: Any, item: Any) -> Any:
+    """Start to fetch the cache line of ``array.flat[item]``. It may lie outside the array."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        start = context.make_array(array)(context, builder, arguments[0]).data
+        pointer = builder.bitcast(builder.gep(start, arguments[1:]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, _INT(0), _INT(3), _INT(1)])  # read, keep, data
+
+    return types.void(array, types.intp), generate
+
+
+def _binary(build: Callable[..., Any], python: Any = None) -> Any:
+    """Return an operation on two lanes, which also serves a `python` operator."""
+
+    def operation(_: Any, one: Any, other: Any) -> Any:
+        return _LANES(_LANES, _LANES), lambda _, builder, __, arguments: build(builder, *arguments)
+
+    compiled = intrinsic(operation)
+
+    def choose(one: Any, other: Any) -> Any:
+        return (lambda one, other: compiled(one, other)) if one == other == _LANES else None
+
+    if python:
+        overload(python, inline="always", strict=False)(choose)
+    return compiled
+
+
+_binary(lambda builder, a, b: builder.fadd(a, b, flags=["contract"]), operator.add)
+_binary(lambda builder, a, b: builder.fsub(a, b, flags=["contract"]), operator.sub)
+_binary(lambda builder, a, b: builder.fmul(a, b, flags=["contract"]), operator.mul)
+_binary(lambda builder, a, b: builder.fdiv(a, b), operator.truediv)
+_binary(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered("<", a, b), _VECTOR), operator.lt)
+
+maximum: Any = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+load: Any = intrinsic(_load)
+store: Any = intrinsic(_store)
+splat: Any = intrinsic(_splat)
+any_lane: Any = intrinsic(_any_lane)
+prefetch: Any = intrinsic(_prefetch)
