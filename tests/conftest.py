@@ -2,6 +2,7 @@ import pytest
 
 from kinlearn import InputError, read_dataset
 from kinlearn.cli import run
+from kinlearn.io.demo_data import generate_corpus
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -10,6 +11,12 @@ def words_alone():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("kinlearn.multilabel.learners.text.suitable_encoder", lambda texts: None)
         yield
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """Rows from 2,000 on are kept for testing."""
+    return generate_corpus(3500, seed=1)
 
 
 @pytest.fixture

@@ -1,8 +1,13 @@
 import ast
+import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
+
+import kinlearn as kl
+from kinlearn.storage.tags import CLASSES, tagged_class
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
@@ -30,14 +35,33 @@ def test_imports_point_only_up_the_layers():
     assert against == {"core/notebook.py"}
 
 
-def test_predicting_and_the_metric_side_do_not_import_torch():
+def test_only_the_encoder_and_plain_networks_import_torch():
     script = f"""
 import sys, numpy, kinlearn as kl
 kl.load({str(ROOT / "tests/storage/format1/text.kin")!r}).explain(["wheat crop"])
-kl.MetricKNN().fit(numpy.arange(40.0).reshape(20, 2), [0, 1] * 10)
+for model in (kl.MetricKNN(), kl.BranchedClassifier()):
+    model.fit(numpy.arange(120.0).reshape(60, 2), [0, 1] * 30)
 sys.exit("torch" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_the_predict_command_answers_as_python_does_without_scikit_learn(corpus, tmp_path):
+    model = kl.TextClassifier(effort="fast").fit(corpus.texts[:300], corpus.labels[:300])
+    kl.save(model, tmp_path / "model.kin")
+    (tmp_path / "new.txt").write_text("\n".join(corpus.texts[300:310]), encoding="utf-8")
+    script = "import sys; sys.modules['sklearn'] = None; import kinlearn.__main__"
+    command = [sys.executable, "-c", script, "predict", "model.kin", "new.txt", "--format", "jsonl"]
+    lines = subprocess.check_output([*command, "--input-format", "text"], cwd=tmp_path).splitlines()
+    found = [sorted(json.loads(line)["labels"]) for line in lines]
+    assert found == model.predict(corpus.texts[300:310])
+
+
+def test_every_tagged_class_can_be_found_by_its_tag():
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "src").rglob("*.py"))
+    tags = re.findall(r' _tag = "(.+)"', source)
+    assert sorted(tags) == sorted(CLASSES)
+    assert [tagged_class(tag)._tag for tag in tags] == tags
 
 
 def test_fresh_and_cached_machine_code_give_the_same_metric(tmp_path):

@@ -3,9 +3,10 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from kinlearn.features.characters import alphabet
 from kinlearn.features.terms import KIND_SHIFT, PHRASE, SPELLING, WORD, TermRules
 from kinlearn.features.tfidf import LENGTH_POWER, TextVectorizer
 
@@ -86,6 +87,21 @@ def test_weights_follow_the_formula_for_any_text(texts):
         raw = np.array([1 + np.log(counts[h]) if h in counts else 0 for h in vectorizer.hashes_])
         raw = raw * vectorizer.weights_
         assert row == pytest.approx(raw / (np.linalg.norm(raw) or 1) ** LENGTH_POWER, rel=1e-3)
+
+
+@settings(max_examples=300, deadline=None, derandomize=True)
+@given(st.text("aeßİ１①…ｶﾞかが\u3099米豈\u0301\u0323\u00adㄱㅏ가\u11a8ோ\u0bbe😀𝐀 ") | st.text())
+def test_a_text_has_the_terms_of_its_normal_form(text):
+    normal = alphabet(True).normalise(text)
+    assume(normal == alphabet(True).normalise(normal))
+    assert hashes(text) == hashes(normal)
+
+
+def test_terms_are_counted_once_for_each_text_that_has_them(corpus):
+    texts = corpus.texts[:2100]
+    counts = Counter(term for text in texts for term in set(hashes(text)))
+    vectorizer = TextVectorizer().fit(texts)
+    assert vectorizer._counts.tolist() == [counts[term] for term in vectorizer.hashes_.tolist()]
 
 
 def test_a_row_does_not_depend_on_its_batch():

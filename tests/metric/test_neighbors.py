@@ -3,8 +3,9 @@ import pytest
 from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from kinlearn.core.blas import single_threaded_blas
 from kinlearn.metric import neighbors
-from kinlearn.metric.neighbors import NeighborIndex, single_threaded_blas
+from kinlearn.metric.neighbors import NeighborIndex
 
 
 @pytest.mark.parametrize("apart", [0, 1e6], ids=["one cloud", "clouds too far apart for float32"])

@@ -94,7 +94,8 @@ def test_probabilities_are_calibrated_on_new_rows(tagger, sorter):
         for low, high in ((0, 0.1), (0.1, 0.5), (0.5, 1)):
             band = (low < P) & (high >= P)
             found, expected = Y[band].sum(), P[band].sum()
-            assert found == pytest.approx(expected, abs=0.05 * expected + 2 * expected**0.5)
+            spread = (2 * expected) ** 0.5  # of these rows, and of as many that were held out
+            assert found == pytest.approx(expected, abs=0.05 * expected + 2 * spread)
         assert model.beats_base_rates_
     assert P.sum(axis=1) == pytest.approx(1)
 

@@ -93,12 +93,13 @@ def main() -> NoReturn:
     """Run the command line."""
     signal.signal(signal.SIGTERM, _leave)  # unwinding removes half-written files
     sys.unraisablehook = _repeat_lost_stop
-    gc.set_threshold(100_000)  # imports and rows are millions of objects, hardly any in a cycle
+    gc.set_threshold(1_000_000)  # imports and rows are millions of objects, hardly any in a cycle
     stdout: Any = sys.stdout
     stdout.reconfigure(encoding="utf-8", errors="replace")
     code = run(expand_wildcards(sys.argv[1:]) if os.name == "nt" else sys.argv[1:])
     if code:  # whatever is left could only fail to be written, noisily, as Python ends
         os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
+    gc.freeze()  # or Python would search all those objects for cycles, several times, as it ends
     sys.exit(code)
 
 

@@ -124,11 +124,10 @@ def transform(
 
 
 def load_model(path: Path) -> "Model":
-    """Load a model to run on the cores that this command has, whatever it was trained on."""
-    from kinlearn.storage.model_file import load
+    """Load a model to answer with."""
+    from kinlearn.storage.model_file import load_to_answer
 
-    model = load(path)
-    return model.set_params(n_jobs=None) if "n_jobs" in model.get_params(deep=False) else model
+    return load_to_answer(path)
 
 
 def _stream(

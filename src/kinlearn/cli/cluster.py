@@ -17,7 +17,6 @@ CONNECT_SECONDS = 5
 @contextmanager
 def running_on(work: WorkFlags) -> Iterator[Any]:
     """Send joblib's tasks to the cluster, if one is named, and yield its client or None."""
-    from joblib import parallel_config
     from threadpoolctl import threadpool_limits
 
     from kinlearn.core.parallel import using_cores
@@ -28,6 +27,8 @@ def running_on(work: WorkFlags) -> Iterator[Any]:
             stack.enter_context(using_cores(work.jobs))
         client = stack.enter_context(_connect(work.scheduler)) if work.scheduler else None
         if client:
+            from joblib import parallel_config
+
             stack.enter_context(parallel_config(backend="dask", client=client))
         yield client
 

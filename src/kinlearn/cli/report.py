@@ -47,11 +47,12 @@ def report(
     if form not in (".html", ".htm", ".svg", ".dot", ".gv", ".json", ""):
         raise InputError(f"Cannot tell what to write to {output}; use .html, .svg, .dot or .json.")
     check_target_file(output, [model, data, categories])
-    from kinlearn.cli.apply import load_model
     from kinlearn.multilabel.classifier import BranchedClassifier
     from kinlearn.report import plot_tree, tree_dot
+    from kinlearn.storage.model_file import load
 
-    fitted = load_model(model)
+    fitted = load(model)
+    fitted.set_params(**{"n_jobs": None} if hasattr(fitted, "n_jobs") else {})
     tree = fitted.label_tree_ if isinstance(fitted, BranchedClassifier) else None
     page = form in (".html", ".htm", "")
     if tree is None and (categories or not page):

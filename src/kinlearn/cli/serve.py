@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from kinlearn.cli.apply import load_model
 from kinlearn.cli.console import say
 from kinlearn.cli.options import DecisionFlags, ModelFile
 from kinlearn.core.errors import InputError
@@ -29,11 +30,9 @@ def serve(
     import socket
 
     from kinlearn.jobs.evaluate import require_classifier
-    from kinlearn.storage.model_file import load
     from kinlearn.storage.probe import sample_rows
 
-    fitted, settings = require_classifier(load(model)), decision.settings()
-    fitted.n_jobs = None
+    fitted, settings = require_classifier(load_model(model)), decision.settings()
     fitted.decide(sample_rows(fitted.columns_), **settings)  # checks the flags, and warms up
     warnings.simplefilter("ignore")
     try:

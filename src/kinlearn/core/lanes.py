@@ -111,7 +111,7 @@ def _binary(build: Callable[..., Any], python: Any = None) -> Any:
     def operation(_: Any, one: Any, other: Any) -> Any:
         return _LANES(_LANES, _LANES), lambda _, builder, __, arguments: build(builder, *arguments)
 
-    compiled = intrinsic(operation)
+    compiled: Any = intrinsic(operation)
 
     def choose(one: Any, other: Any) -> Any:
         return (lambda one, other: compiled(one, other)) if one == other == _LANES else None

@@ -2,9 +2,6 @@
 
 from typing import Any
 
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import estimator_html_repr
-
 
 def notebook_html(function: str, shown: object) -> str:
     """Call a function of `kinlearn.report`. This is the one import against the layers."""
@@ -17,6 +14,9 @@ class ShowsItself:
     """Once fitted, an estimator displays what it learned in place of its parameters."""
 
     def _repr_html_(self) -> str:
+        from sklearn.exceptions import NotFittedError
+        from sklearn.utils import estimator_html_repr
+
         try:
             return notebook_html("model_html", self)
         except NotFittedError:

@@ -12,8 +12,6 @@ from kinlearn.core.errors import quote_some
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
-TAGGED: dict[str, type["Stateful"]] = {}
-
 
 class Stateful:
     """An object that is fully described by its constructor arguments and `_saved` attributes.
@@ -24,11 +22,6 @@ class Stateful:
 
     _tag: ClassVar[str]
     _saved: ClassVar[tuple[str, ...]] = ()
-
-    def __init_subclass__(cls, **settings: Any) -> None:
-        super().__init_subclass__(**settings)
-        if "_tag" in vars(cls):
-            TAGGED[cls._tag] = cls
 
     def export_state(self) -> dict[str, Any]:
         """Return the constructor arguments and the `_saved` attributes."""

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from kinlearn.core.jit import kernel
 from kinlearn.core.parallel import row_chunks
@@ -58,7 +57,7 @@ def join_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def _components(one: np.ndarray, other: np.ndarray, size: int) -> np.ndarray:
     links = sparse.coo_array((np.ones(len(one), bool), (one, other)), shape=(size, size))
-    return connected_components(links, directed=False)[1]
+    return sparse.csgraph.connected_components(links, directed=False)[1]
 
 
 def _close_rows(features: Any, rows: np.ndarray) -> np.ndarray:
@@ -69,7 +68,7 @@ def _close_rows(features: Any, rows: np.ndarray) -> np.ndarray:
         directions /= np.where(spreads > 0, spreads, np.inf)[:, None]
     parts = row_chunks(features.shape[0], 50_000)
     points = np.vstack([features[part] @ directions for part in parts])[rows]
-    tree = KDTree(points, balanced_tree=False)
+    tree = scipy.spatial.KDTree(points, balanced_tree=False)
     tenth = [min(11, len(rows))]
     usual = np.median(tree.query(points[:: 1 + len(rows) // 200], tenth)[0])
     distances, found = tree.query(points, [2, 3, 4], distance_upper_bound=_NEAR * usual)

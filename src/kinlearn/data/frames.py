@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy import sparse
-from sklearn.utils.validation import check_array
 
 from kinlearn.core.errors import InputError, quote_some
 from kinlearn.data.table import TEXT, Table, spell, to_column
@@ -127,6 +126,8 @@ def _plain(column: pa.Array) -> pa.Array:
 
 
 def _as_matrix(X: Any) -> np.ndarray | sparse.csr_array:
+    from sklearn.utils.validation import check_array
+
     X = check_array(
         X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite="allow-nan"
     )

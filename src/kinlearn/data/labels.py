@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy import sparse
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d
 
 from kinlearn.core.errors import InputError, quote_some
 from kinlearn.core.memory import require_memory
@@ -272,6 +270,8 @@ def _parse(Y: Any, expected: str | None = None) -> tuple[str, np.ndarray, sparse
         Y = Y.astype(object)
     if Y.ndim == 2 and Y.shape[1] != 1:
         return "matrix", np.arange(Y.shape[1]), _as_boolean(Y)
+    from sklearn.utils.validation import column_or_1d
+
     return "classes", *_parse_classes(column_or_1d(Y, warn=True))
 
 
@@ -281,6 +281,8 @@ def _parse_classes(y: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
         raise InputError(f"The target y contains NaN: row {missing[0]} has no class.")
     codes, classes = pd.factorize(y, sort=True)
     if y.dtype.kind not in "biuU" and not all(isinstance(name, str) for name in classes):
+        from sklearn.utils.multiclass import check_classification_targets
+
         check_classification_targets(y)
     matrix = marks(np.arange(len(y)), codes, (len(y), len(classes)))
     return np.asarray(classes, dtype=y.dtype), matrix

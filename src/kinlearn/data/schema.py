@@ -1,7 +1,7 @@
 """The schema: fitted once on the training table, saved in the model, and passed by every row."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from kinlearn.core.errors import InputError
+from kinlearn.core.parallel import row_chunks
 from kinlearn.core.state import Stateful
 from kinlearn.data.cells import CellReader, require_values
 from kinlearn.data.frames import as_table, as_texts, is_frame, row_index
@@ -117,11 +118,11 @@ class Rows:
     def __len__(self) -> int:
         return self.numbers.shape[0]
 
-    def take(self, places: np.ndarray) -> "Rows":
+    def take(self, places: np.ndarray | slice) -> "Rows":
         """Return the rows at these positions."""
         cells = {
             name: [cells[at] for at in places.tolist()]
-            if isinstance(cells, list)
+            if isinstance(cells, list) and not isinstance(places, slice)
             else cells[places]
             for name, cells in self.cells.items()
         }
@@ -133,7 +134,11 @@ class Rows:
         if len(self) <= size:
             yield self
         else:
-            yield from map(self.take, np.split(np.arange(len(self)), range(size, len(self), size)))
+            yield from map(self.take, row_chunks(len(self), size))
+
+    def gather_caches(self, parts: Sequence["Rows"]) -> None:
+        """Keep what was worked out, row by row, for consecutive parts of these rows."""
+        self.cache |= {k: np.concatenate([part.cache[k] for part in parts]) for k in parts[0].cache}
 
     def to_frame(self) -> Any:
         """Return a pandas frame whose types say the kinds, or a matrix if columns have no names."""

@@ -1,7 +1,7 @@
 """What every classifier does with its probabilities."""
 
 import warnings
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
@@ -9,13 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.special import logit
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
 
 from kinlearn.core.errors import InputError
 from kinlearn.core.memory import require_memory
-from kinlearn.core.notebook import ShowsItself
 from kinlearn.core.parallel import using_cores
 from kinlearn.core.scores import base_rate_loss, label_scores, log_loss
 from kinlearn.core.shortlists import Matrix, as_dense, only_rows, same_rows, widen
@@ -51,7 +47,7 @@ class Decided(NamedTuple):
         return self.doubtful | self.unfamiliar
 
 
-class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstimator):
+class Classifier(ReadsColumns, Stateful, ABC):
     """A model that gives probabilities, with decision rules tuned on rows that it held out."""
 
     _saved: ClassVar[tuple[str, ...]] = (
@@ -61,6 +57,7 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
 
     optimize: str
     n_jobs: int | None
+    class_weight: Any
     labels_: LabelCodec
 
     @abstractmethod
@@ -77,6 +74,10 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
         odds = logit(self.decision_.weighted(self.predict_proba(X)).clip(1e-15, 1 - 1e-15))
         odds = odds.astype(np.float32)  # as precise as the models are
         return odds[:, 1] if odds.shape[1] == 2 and not self.labels_.multilabel_ else odds
+
+    @abstractmethod
+    def transform(self, X: Any) -> np.ndarray:
+        """Return rows whose Euclidean distances are the learned ones."""
 
     @abstractmethod
     def explain(self, X: Any) -> pd.DataFrame:
@@ -109,10 +110,12 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
         """
         self._require_fitted()
         rows = self.columns_.read(X)
-        rule, drift, parts = (optimize, top_k, threshold, min_precision, min_recall), Drift(), []
+        drift, parts = Drift(), []
         paths: list[str | None] = []
         for batch in rows.batches(max(1, _BATCH_CELLS // len(self.classes_))):
-            decided = self.decide_sparse(batch, *rule)
+            decided = self.decide_sparse(
+                batch, optimize, top_k, threshold, min_precision, min_recall
+            )
             chosen: Any = decided.chosen
             paths += [] if decided.partial is None else self.paths(decided)
             parts.append(chosen if batch is rows else sparse.csr_array(chosen))
@@ -229,13 +232,10 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "decision_")
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        return tags
-
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
+            from sklearn.exceptions import NotFittedError
+
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
 
     def _why_none(self, min_precision: float, best: float) -> str:
@@ -288,7 +288,7 @@ class Classifier(ReadsColumns, ShowsItself, Stateful, ClassifierMixin, BaseEstim
             training.Y,
             DecisionRules(self.optimize, not training.labels.multilabel_, training.labels.targets_),
         )
-        weights = label_weights(self.get_params().get("class_weight"), training.labels, Y)
+        weights = label_weights(self.class_weight, training.labels, Y)
         self.decision_ = rules.fit(
             Y, rows, P, training.weights, not training.scant, weights, training.folds.units
         )

@@ -1,40 +1,18 @@
 """Cutting text into hashed terms, in any language, in one compiled pass over code points."""
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kinlearn.core.jit import kernel
 from kinlearn.core.state import Stateful
+from kinlearn.features.characters import KANA, KANJI, LETTER, SPACE, TANGLED, UNSPACED, alphabet
 
 # A term's kind is the top bits of its hash, so a sorted vocabulary has one block per kind.
 WORD, PHRASE, PIECE, LEAD, SPELLING = range(5)
 KIND_SHIFT = 60
-
-_SPACE, _LETTER, _SYMBOL, _UNSPACED = range(4)
-_UNSPACED_SCRIPTS = [
-    (0x0E00, 0x0FFF),  # Thai, Lao, Tibetan
-    (0x1000, 0x109F),  # Myanmar
-    (0x1780, 0x17FF),  # Khmer
-    (0x3005, 0x3007),  # ideographic marks
-    (0x3040, 0x30FF),  # kana
-    (0x3400, 0x9FFF),  # Chinese characters
-    (0xAC00, 0xD7AF),  # Hangul: spaced, but particles join the word
-    (0x1FFFF, 0x1FFFF),  # stands for all later planes, which are mostly Chinese characters
-]
-_ACCENTED_SCRIPTS = [(0x00C0, 0x06FF), (0x1E00, 0x1FFF)]  # Latin, Greek, Cyrillic, Hebrew, Arabic
-_WITH_STROKE = dict(zip("øłđħıґ", "oldhiг", strict=True))  # Unicode does not take these apart
-# Stress marks, Hebrew and Arabic vowels, Arabic's stretching, and invisible hints at line breaks.
-_OPTIONAL = re.compile(
-    "[\u00ad\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0610-\u061a\u0640"
-    "\u064b-\u065f\u0670\u06d6-\u06dc\u06df-\u06e4\u06e7\u06e8\u06ea-\u06ed\u200d\u2060]"
-)
-_KANA, _NOT_KANJI = re.compile("[ぁ-ヿ]"), re.compile("[^一-鿿]+")
 
 # Hashes are unsigned: the compiler may do anything with a signed number that overflows.
 _PRIME, _MIXER = np.uint64(0x100000001B3), np.uint64(0x2545F4914F6CDD1D)
@@ -68,51 +46,14 @@ class TermRules(Stateful):
         and trigrams. Japanese is read a second time as its kanji alone, which joins words across
         their particles.
         """
-        texts = [reading for text in texts for reading in self._readings(text)]
-        codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), dtype=np.uint32)
-        ends = np.cumsum([0, *map(len, texts)])
-        hashes = np.empty(5 * len(codes), dtype=np.int64)  # no character yields more than five
-        bounds = np.zeros_like(ends)
+        letters = alphabet(self.spellings)
+        codes, ends = letters.read(texts)
+        hashes = np.empty(10 * len(codes), dtype=np.int64)  # at most five a character and reading
+        bounds, tables = np.zeros_like(ends), (letters.roles, letters.folded, letters.exact)
         sizes = self.lead_tokens, self.piece_length, self.piece_tokens
         sign = np.uint64(2**64 - 1 if self.signed_shifts else 0)
-        _scan(codes, ends, *character_tables(self.spellings), *sizes, sign, hashes, bounds)
-        return Terms(hashes[: bounds[-1]], bounds[::2].copy())
-
-    def _readings(self, text: str) -> tuple[str, str]:
-        if text.isascii():
-            return text, ""
-        text = unicodedata.normalize("NFKC", text)
-        if self.spellings:
-            text = _OPTIONAL.sub("", text).replace("ß", "ss")
-        return text, _NOT_KANJI.sub("", text) if _KANA.search(text) else ""
-
-
-@cache
-def character_tables(spellings: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each code point's role, and the code points it is read as in a word and in a spelling."""
-    characters = [chr(code) for code in range(0x20000)]
-    category = np.array(list(map(unicodedata.category, characters)))
-    major = category.astype("U1")
-    roles = np.full(len(characters), _SYMBOL, dtype=np.uint8)
-    roles[np.isin(major, ["L", "M", "N"])] = _LETTER
-    roles[(major == "Z") | np.isin(category, ["Cc", "Cf"])] = _SPACE
-    roles[0xFE00:0xFE10] = _SPACE  # variation selectors only style the emoji before them
-    for first, last in _UNSPACED_SCRIPTS:
-        roles[first : last + 1] = _UNSPACED
-    exact = np.arange(len(characters), dtype=np.uint32)
-    for code in np.flatnonzero(np.isin(category, ["Lu", "Lt", "Ll"])):
-        exact[code] = ord(characters[code].casefold()[0])
-    exact[ord("’")] = ord("'")
-    digits, folded = np.flatnonzero(category == "Nd"), exact.copy()
-    exact[digits] = [ord("0") + unicodedata.digit(characters[code]) for code in digits]
-    folded[digits] = ord("0")
-    if not spellings:
-        return roles, folded, folded
-    for first, last in _ACCENTED_SCRIPTS:
-        for code in first + np.flatnonzero(major[first : last + 1] == "L"):
-            bare = unicodedata.normalize("NFD", chr(folded[code]))[0]
-            folded[code] = ord(_WITH_STROKE.get(bare, bare))
-    return roles, folded, exact
+        _scan(codes, ends, *tables, *sizes, sign, hashes, bounds)
+        return Terms(hashes[: bounds[-1]], bounds)
 
 
 @kernel
@@ -142,28 +83,29 @@ def _scan(
     hashes: np.ndarray,
     bounds: np.ndarray,
 ) -> None:
-    top = len(roles) - 1
-    n = 0
-    for text in range(len(ends) - 1):
-        stop, end = ends[text], ends[text + 1]
-        reading = np.uint64(text % 2 << 32)  # a second reading has terms of its own
+    n, has_kana = 0, False
+    for turn in range(2 * (len(ends) - 1)):
+        text, again = turn // 2, turn % 2
+        stop, end = ends[text], ends[text + 1] if has_kana or not again else 0
+        reading, has_kana = np.uint64(again << 32), False  # a second reading has terms of its own
         n_tokens = unspaced_run = 0
         last_word = last_pair = _ZERO
         while stop < end:
             start, code = stop, codes[stop]
             stop += 1
-            role = roles[min(code, top)]
-            if role == _SPACE:
+            role = roles[code] % TANGLED
+            if role == SPACE or (again and not KANJI[0] <= exact[code] <= KANJI[1]):
                 continue
-            word = (np.uint64(folded[code] if code < top else code) + reading) * _PRIME
-            spelling = (np.uint64(exact[code] if code < top else code) + reading) * _PRIME
-            while role == _LETTER and stop < end and roles[min(codes[stop], top)] == _LETTER:
+            has_kana |= KANA[0] <= exact[code] <= KANA[1]
+            word = (np.uint64(folded[code]) + reading) * _PRIME
+            spelling = (np.uint64(exact[code]) + reading) * _PRIME
+            while role == LETTER and stop < end and roles[codes[stop]] % TANGLED == LETTER:
                 word = (word ^ np.uint64(folded[codes[stop]])) * _PRIME
                 spelling = (spelling ^ np.uint64(exact[codes[stop]])) * _PRIME
                 stop += 1
             hashes[n] = _term(word, WORD, sign)
             n += 1
-            if spelling != word and role == _LETTER:
+            if spelling != word and role == LETTER:
                 hashes[n] = _term(spelling, SPELLING, sign)
                 n += 1
             if n_tokens < lead_tokens:
@@ -174,7 +116,7 @@ def _scan(
             if n_tokens:
                 hashes[n] = _term(pair, PHRASE, sign)
                 n += 1
-            unspaced_run = unspaced_run + 1 if role == _UNSPACED else 0
+            unspaced_run = unspaced_run + 1 if role == UNSPACED else 0
             if unspaced_run >= 2 and n_tokens < 2 * lead_tokens:  # a word is about two characters
                 hashes[n] = _term(pair, LEAD, sign)
                 n += 1
@@ -185,7 +127,7 @@ def _scan(
                 n += 1
             last_word, last_pair = word, pair
 
-            if role == _LETTER and n_tokens < piece_tokens:
+            if role == LETTER and n_tokens < piece_tokens:
                 for first in range(start - 1, stop + 2 - piece_length):
                     piece = _ZERO
                     for at in range(first, first + piece_length):

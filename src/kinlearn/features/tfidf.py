@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from kinlearn.core.jit import kernel
+from kinlearn.core.lanes import prefetch
 from kinlearn.core.parallel import row_chunks, run_parallel
 from kinlearn.core.state import Stateful
 from kinlearn.features.terms import KIND_SHIFT, SPELLING, WORD, TermRules
@@ -18,6 +19,7 @@ _LITTLE_CHARACTERS = 50_000
 _VOCABULARY_CHARACTERS = 50_000_000  # a larger corpus is sampled to choose the vocabulary
 _KIND_WEIGHTS = np.array([1.0, 0.6, 0.6, 0.6, 0.6])  # word, phrase, piece, lead, spelling
 _LEAST_SPELLINGS = 3  # texts; most numbers that occur in only two do so by chance
+_DAMPED = 1 + np.log(np.arange(64, dtype=np.float32).clip(1))  # by count
 LENGTH_POWER = 0.6  # dividing by a row's full length would mute the evidence in long texts
 
 
@@ -43,8 +45,9 @@ class TextVectorizer(Stateful):
         self.rules_, self.length_power_ = TermRules(), LENGTH_POWER
         texts = sorted(texts)[:: 1 + sum(map(len, texts)) // _VOCABULARY_CHARACTERS]
         chunks = [(texts[rows],) for rows in row_chunks(len(texts), _CHUNK_TEXTS)]
-        found = run_parallel(self._hashes_once_per_text, chunks, local=True)
-        hashes, counts = np.unique(np.concatenate(found), return_counts=True)
+        found, counts = zip(*run_parallel(self._count_chunk, chunks, local=True), strict=True)
+        hashes, places = np.unique(np.concatenate(found), return_inverse=True)
+        counts = np.bincount(places, np.concatenate(counts)).astype(int)
         least = np.where(hashes >> KIND_SHIFT == SPELLING, _LEAST_SPELLINGS, 2)
         # In a little text most terms occur once, and are too many to lose.
         little = len(texts) < 100 or sum(map(len, texts)) < _LITTLE_CHARACTERS
@@ -53,7 +56,7 @@ class TextVectorizer(Stateful):
         self.hashes_, self._counts = hashes[kept], counts[kept]
         idf = 1 + np.log((1 + len(texts)) / (1 + counts[kept]))
         self.weights_ = (idf * _KIND_WEIGHTS[self.hashes_ >> KIND_SHIFT]).astype(np.float32)
-        self.__dict__.pop("_slots", None)
+        self.__dict__.pop("_table", None)
         sample = self._weigh_chunk(texts[:: 1 + len(texts) // _CHUNK_TEXTS])[0]
         typical = np.sqrt((sample.data**2).sum() / sample.shape[0]) or 1.0
         self.weights_ /= typical ** (1 / (1 - LENGTH_POWER))
@@ -81,42 +84,61 @@ class TextVectorizer(Stateful):
         return knowns[totals > 0] / totals[totals > 0] if totals.any() else np.ones(1)
 
     @cached_property
-    def _slots(self) -> np.ndarray:
-        """An open-addressing table from hash to column, at most a quarter full."""
-        slots = np.full(4 << len(self.hashes_).bit_length(), -1, dtype=np.int32)
-        _look_up(self.hashes_, self.hashes_, slots, np.empty(len(self.hashes_), np.int32), True)
-        return slots
+    def _table(self) -> tuple[np.ndarray, np.ndarray]:
+        """The hashes, with one more for an empty slot to point at, and their slots."""
+        return np.append(self.hashes_, 0), _index(self.hashes_, 4)[0]
 
     def _weigh_chunk(self, texts: Sequence[str]) -> tuple[sparse.csr_array, np.ndarray]:
         terms = self.rules_.find(texts)
         columns = np.empty(len(terms.hashes), dtype=np.int32)
-        _look_up(terms.hashes, self.hashes_, self._slots, columns, False)
+        _look_up(terms.hashes, *self._table, columns, False)
         values = np.empty(len(columns), dtype=np.float32)
         indptr = np.zeros(len(texts) + 1, dtype=np.int32)
-        places = np.empty(len(self.weights_), dtype=np.int32)
+        counts = np.zeros(len(self.weights_) + 1, dtype=np.int32)
         shares, scaling = np.empty(len(texts)), (self.weights_, self.length_power_)
-        _weigh(terms.hashes, columns, terms.bounds, *scaling, places, values, indptr, shares)
+        _weigh(terms.hashes, columns, terms.bounds, *scaling, counts, values, indptr, shares)
         parts = values[: indptr[-1]].copy(), columns[: indptr[-1]].copy(), indptr
         return sparse.csr_array(parts, shape=(len(texts), len(self.weights_))), shares
 
-    def _hashes_once_per_text(self, texts: Sequence[str]) -> np.ndarray:
+    def _count_chunk(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the distinct terms, and how many of the texts hold each."""
         terms = self.rules_.find(texts)
-        owners = np.repeat(np.arange(len(texts)), np.diff(terms.bounds))
-        # Salting a hash with its text's number makes repeats within a text, and only those, equal.
-        _, first = np.unique(terms.hashes + owners, return_index=True)
-        return terms.hashes[first]
+        firsts = _index(terms.hashes, 1)[1]
+        counts, last_texts = np.zeros((2, len(firsts)), dtype=np.int32)
+        _count(firsts, terms.bounds, last_texts, counts)
+        return terms.hashes[counts > 0], counts[counts > 0]
+
+
+def _index(hashes: np.ndarray, room: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return an open-addressing table of each hash's first place, and that place for each."""
+    slots = np.full(room << len(hashes).bit_length(), -1, dtype=np.int32)
+    firsts = np.empty(len(hashes), dtype=np.int32)
+    _look_up(hashes, hashes, slots, firsts, True)
+    return slots, firsts
+
+
+@kernel
+def _count(
+    firsts: np.ndarray, bounds: np.ndarray, last_texts: np.ndarray, counts: np.ndarray
+) -> None:
+    for text in range(1, len(bounds)):
+        for term in range(bounds[text - 1], bounds[text]):
+            counts[firsts[term]] += last_texts[firsts[term]] != text
+            last_texts[firsts[term]] = text
 
 
 @kernel
 def _look_up(
     hashes: np.ndarray, known: np.ndarray, slots: np.ndarray, columns: np.ndarray, insert: bool
 ) -> None:
-    mask = len(slots) - 1
+    mask, last = len(slots) - 1, len(hashes) - 1
     for term in range(len(hashes)):
+        prefetch(slots, hashes[min(term + 16, last)] & mask)
+        prefetch(known, slots[hashes[min(term + 8, last)] & mask])
         slot = hashes[term] & mask
-        while slots[slot] >= 0 and known[slots[slot]] != hashes[term]:
+        while (slots[slot] >= 0) & (known[slots[slot]] != hashes[term]):
             slot = (slot + 1) & mask
-        if insert:
+        if insert and slots[slot] < 0:
             slots[slot] = term
         columns[term] = slots[slot]
 
@@ -128,7 +150,7 @@ def _weigh(
     bounds: np.ndarray,
     weights: np.ndarray,
     length_power: float,
-    places: np.ndarray,
+    counts: np.ndarray,
     values: np.ndarray,
     indptr: np.ndarray,
     shares: np.ndarray,
@@ -138,25 +160,19 @@ def _weigh(
     for text in range(len(bounds) - 1):
         first, words, known = n, 0, 0
         for term in range(bounds[text], bounds[text + 1]):
-            column = columns[term]
-            is_word = hashes[term] >> KIND_SHIFT == WORD
-            words, known = words + is_word, known + (is_word and column >= 0)
-            if column < 0:
-                continue
-            # `places` is never cleared: an entry is believed only if it points back to itself.
-            place = places[column]
-            if first <= place < n and columns[place] == column:
-                values[place] += 1
-            else:
-                places[column], columns[n], values[n] = n, column, 1
-                n += 1
-        squares = 0.0
+            # Without branches: whether a term is known, or a repeat, is hard to guess.
+            column, is_word = columns[term], hashes[term] >> KIND_SHIFT == WORD
+            words, known = words + is_word, known + (is_word & (column >= 0))
+            columns[n] = column
+            n += (counts[column] == 0) & (column >= 0)
+            counts[column] += 1
+        squares = np.float32(0)
         for place in range(first, n):
-            if values[place] > 1:
-                values[place] = 1 + np.log(values[place])
-            values[place] *= weights[columns[place]]
-            squares += values[place] ** 2
-        scale = squares ** (-length_power / 2)
+            count, counts[columns[place]] = counts[columns[place]], 0
+            damped = _DAMPED[count] if count < len(_DAMPED) else 1 + np.log(np.float32(count))
+            values[place] = damped * weights[columns[place]]
+            squares += values[place] * values[place]
+        scale = np.float32(squares ** (-length_power / 2))
         for place in range(first, n):
             values[place] *= scale
         indptr[text + 1], shares[text] = n, known / max(words, 1)

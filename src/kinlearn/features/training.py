@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state
 
 from kinlearn.core.errors import InputError
 from kinlearn.core.shortlists import Matrix
@@ -48,6 +47,8 @@ class Training:
 
 def draw_seed(random_state: Any) -> int:
     """Return the one number from which a fit draws all its chance."""
+    from sklearn.utils import check_random_state
+
     return int(check_random_state(random_state).randint(2**30))
 
 

@@ -14,8 +14,7 @@ from kinlearn.decisions.classifier import Classifier, Decided
 from kinlearn.io.dataset import Dataset, Names, missing_labels
 from kinlearn.io.later import read_labelled
 from kinlearn.io.source import FileOptions
-from kinlearn.metric.knn import MetricKNN
-from kinlearn.multilabel.similar_rows import SimilarRows
+from kinlearn.jobs.neighbors import kept_rows
 from kinlearn.storage.model_file import Model
 
 _SIGNIFICANCE = 0.05
@@ -78,7 +77,7 @@ def evaluate(
         result["balanced_accuracy"] = float(by_label["recall"][by_label["support"] > 0].mean())
     result |= measures.probability_scores(true, P, exclusive, model.unlisted(P))
     result |= measures.ranking_scores(true, P)
-    if isinstance(model, MetricKNN | SimilarRows) and model.kept_rows_ is not None:
+    if hasattr(model, "recall_at_k") and kept_rows(model) is not None:
         recalls = model.recall_at_k(new.data.X, new.data.y)
         result |= {f"recall_at_{k}": recall for k, recall in recalls.items()}
     if settings.get("min_precision") is not None:

@@ -11,7 +11,7 @@ from kinlearn.core.writing import printable
 from kinlearn.decisions.classifier import Classifier
 from kinlearn.io.later import Chunk
 from kinlearn.jobs.answers import Answer, Job
-from kinlearn.multilabel.classifier import BranchedClassifier
+from kinlearn.multilabel.model import BranchedModel
 
 _SHOWN_REASONS = 3
 _CONTEXT_CHARACTERS = 30
@@ -23,7 +23,7 @@ def highlights(job: Job, chunk: Chunk, colour: bool) -> Answer:
     assert isinstance(model, Classifier)
     reasons: dict[tuple[int, Any], list[tuple[float, str]]] = defaultdict(list)
     has_passages = False
-    if isinstance(model, BranchedClassifier) and (has_passages := "text" in model.columns_.kinds_):
+    if isinstance(model, BranchedModel) and (has_passages := "text" in model.columns_.kinds_):
         for found in model.passages(rows).itertuples():
             text = rows.cells[found.column][found.row]
             passage = _in_context(text, found.start, found.stop, colour)

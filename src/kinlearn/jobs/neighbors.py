@@ -11,9 +11,7 @@ from kinlearn.decisions.classifier import Classifier
 from kinlearn.io.later import Chunk, read_chunks
 from kinlearn.io.source import FileOptions
 from kinlearn.jobs.answers import Answer, Job
-from kinlearn.metric.knn import MetricKNN
-from kinlearn.metric.references import References
-from kinlearn.multilabel.similar_rows import SimilarRows
+from kinlearn.metric.references import FindsNeighbors, References
 from kinlearn.storage.model_file import Model
 
 _SAME = 1e-4  # of a point's length: rounding may move a row so far from itself
@@ -44,7 +42,7 @@ class Catalogue:
 
     @classmethod
     def of_file(
-        cls, model: Model, path: str, options: FileOptions, id: str | None, is_query: bool
+        cls, model: Any, path: str, options: FileOptions, id: str | None, is_query: bool
     ) -> "Catalogue":
         """Return the rows of a file, named by their `id` column if they have it."""
         reading = model.columns_.schema_.reading
@@ -67,12 +65,13 @@ class Catalogue:
 
 def kept_rows(model: Model) -> References | None:
     """Return the training rows that a model keeps, if any."""
-    return model.kept_rows_ if isinstance(model, MetricKNN | SimilarRows) else None
+    return getattr(model, "kept_rows_", None)
 
 
 def neighbors(job: Job, chunk: Chunk, catalogue: Catalogue, k: int) -> Answer:
     """Return one line per row and neighbour, nearest first. A row is not its own neighbour."""
     most = min(k + 1, len(catalogue.references))
+    assert isinstance(job.model, FindsNeighbors)
     distances, found = job.model.kneighbors(chunk.rows, most, among=catalogue.references)
     names = np.array([catalogue.names[place] for place in found.ravel().tolist()], dtype=object)
     other = np.ones(found.shape, dtype=bool)

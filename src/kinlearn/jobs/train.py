@@ -12,7 +12,7 @@ from kinlearn.core.parallel import using_cores
 from kinlearn.data.labels import LabelCodec
 from kinlearn.data.schema import Rows, drop_columns
 from kinlearn.data.screening import check_target
-from kinlearn.decisions.classifier import Classifier
+from kinlearn.decisions.estimator import Estimator
 from kinlearn.io.dataset import Dataset, Paths, missing_labels, read_dataset
 from kinlearn.io.pairs import read_pairs
 from kinlearn.io.source import FileOptions
@@ -79,10 +79,10 @@ def train(
     return model
 
 
-def build_model(method: str | None, data: Dataset, **parameters: Any) -> Classifier:
+def build_model(method: str | None, data: Dataset, **parameters: Any) -> Estimator:
     """Return the unfitted classifier for a method."""
     require_choice("--method", method := method or "branched", METHODS)
-    model: Classifier = MetricKNN(METRICS[method]()) if method in METRICS else BranchedClassifier()
+    model: Estimator = MetricKNN(METRICS[method]()) if method in METRICS else BranchedClassifier()
     usual = {"text_columns": data.text_columns, "random_state": 0}
     if unknown := sorted(parameters.keys() - model.get_params().keys()):
         if parameters.keys() <= BranchedClassifier().get_params().keys():
@@ -101,7 +101,7 @@ def check_labels(data: Dataset) -> list[str]:
     return check_target(labels, labels.fit_sparse(data.y))
 
 
-def _row_settings(model: Classifier, data: Dataset) -> dict[str, Any]:
+def _row_settings(model: Estimator, data: Dataset) -> dict[str, Any]:
     settings = {"groups": data.groups, "times": data.times}
     if data.weights is None or np.ptp(data.weights) == 0:
         return settings

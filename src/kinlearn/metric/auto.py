@@ -13,7 +13,6 @@ from kinlearn.metric.candidates import FAMILIES, learn_family, polish
 from kinlearn.metric.factors import as_matrix, blend, truncate
 from kinlearn.metric.importance import column_importances
 from kinlearn.metric.linear import LinearMetric
-from kinlearn.metric.neighbors import single_threaded_blas
 from kinlearn.metric.refine import Sample
 from kinlearn.metric.selection import HeldOut, row_weights
 from kinlearn.metric.space import MAX_COLUMNS, Space
@@ -96,28 +95,25 @@ class AutoMetric(LinearMetric):
         if not held_out.folds:
             self._finish_fit(space, self._cut(np.ones(space.rows.shape[1]), space.rows))
             return
-        with single_threaded_blas():
-            if self.soften_tails and isinstance(features, np.ndarray):
-                space = self._soften(features, space, held_out, rng)
-            # The root halves the balancing: rare rows matter more, but must not be memorised.
-            weights = np.sqrt(row_weights(Y, self.scoring), dtype=np.float32)
-            examples = Sample(space.rows.astype(np.float32), Y, groups.astype(np.int32), weights)
-            factors = self._choose(space, examples, held_out, rng)
-            rows, distances, found = held_out.neighbors(space.rows, factors, MOST_NEIGHBORS)
-            self.held_out_neighbors_ = kept[rows], distances, kept[found]
-            # The folds' mean is more accurate than a refit, if there are enough folds to cover
-            # every row alike.
-            factor = blend(factors, space.rows)
-            learned = self.chosen_.startswith(("refined", "column"))
-            if learned and (len(factors) < N_FOLDS or self._rank):
-                factor = polish(examples, factor, self._rank, rng)
-            self._finish_fit(space, factor)
-            maps = (space.to_features(as_matrix(own)) for own in factors)
-            shares = column_importances(
-                self._curved(features), self.columns_, Y, held_out.folds, maps
-            )
-            if shares.any():
-                self.feature_importances_ = shares
+        if self.soften_tails and isinstance(features, np.ndarray):
+            space = self._soften(features, space, held_out, rng)
+        # The root halves the balancing: rare rows matter more, but must not be memorised.
+        weights = np.sqrt(row_weights(Y, self.scoring), dtype=np.float32)
+        examples = Sample(space.rows.astype(np.float32), Y, groups.astype(np.int32), weights)
+        factors = self._choose(space, examples, held_out, rng)
+        rows, distances, found = held_out.neighbors(space.rows, factors, MOST_NEIGHBORS)
+        self.held_out_neighbors_ = kept[rows], distances, kept[found]
+        # The folds' mean is more accurate than a refit, if there are enough folds to cover
+        # every row alike.
+        factor = blend(factors, space.rows)
+        learned = self.chosen_.startswith(("refined", "column"))
+        if learned and (len(factors) < N_FOLDS or self._rank):
+            factor = polish(examples, factor, self._rank, rng)
+        self._finish_fit(space, factor)
+        maps = (space.to_features(as_matrix(own)) for own in factors)
+        shares = column_importances(self._curved(features), self.columns_, Y, held_out.folds, maps)
+        if shares.any():
+            self.feature_importances_ = shares
 
     def _curved(self, features: Any) -> Any:
         if self.curves_ and not isinstance(features, np.ndarray):

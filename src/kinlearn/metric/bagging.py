@@ -12,7 +12,6 @@ from kinlearn.data.folds import Folds
 from kinlearn.features.training import Training
 from kinlearn.metric.factors import factorise
 from kinlearn.metric.linear import LinearMetric
-from kinlearn.metric.neighbors import single_threaded_blas
 from kinlearn.metric.references import require_count
 from kinlearn.metric.selection import HeldOut
 from kinlearn.metric.solver import class_problem, solve_small
@@ -96,10 +95,9 @@ class BaggedMMC(LinearMetric):
         for name in ("n_estimators", "max_samples", "max_features"):
             require_count(name, getattr(self, name), "auto")
         Y, space = read_target(training.Y), Space(training.features, self.columns_, rng)
-        with single_threaded_blas():
-            sizes = self._choose_sizes(space.rows, Y, training.folds, rng)
-            matrix, samples, columns = bag(space.rows, Y, sizes, rng, self.n_jobs, "Solving bags")
-            self._finish_fit(space, factorise(matrix))
+        sizes = self._choose_sizes(space.rows, Y, training.folds, rng)
+        matrix, samples, columns = bag(space.rows, Y, sizes, rng, self.n_jobs, "Solving bags")
+        self._finish_fit(space, factorise(matrix))
         self.max_samples_, self.max_features_, self.n_estimators_ = sizes
         self.estimators_samples_, self.estimators_features_ = training.places[samples], columns
 

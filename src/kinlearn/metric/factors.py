@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 _MAX_EXACT_RANK = 256  # a full eigendecomposition of more directions would dominate a fit
 
@@ -43,6 +42,8 @@ def truncate(factor: np.ndarray, rows: np.ndarray, rank: int) -> np.ndarray:
         return factor
     if len(factor) <= max(_MAX_EXACT_RANK, 4 * rank):
         return leading_directions(factor, rows)[0][:rank]
+    from sklearn.utils.extmath import randomized_svd
+
     Z = rows[:: 1 + len(rows) // 10_000] @ factor.T
     return randomized_svd(Z, rank, n_iter=2, random_state=0)[2] @ factor
 

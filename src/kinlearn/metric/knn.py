@@ -6,19 +6,19 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import TransformerMixin, clone
+from sklearn.base import clone
 
 from kinlearn.core.errors import InputError
-from kinlearn.core.parallel import row_chunks, run_parallel, using_cores
+from kinlearn.core.parallel import fitting, row_chunks, run_parallel, using_cores
 from kinlearn.core.scores import ratio
 from kinlearn.core.state import all_or_nothing
-from kinlearn.decisions.classifier import Classifier
+from kinlearn.decisions.estimator import Estimator
 from kinlearn.features.columns import ColumnEncoder
 from kinlearn.features.training import Training, draw_seed, prepare
 from kinlearn.metric.auto import AutoMetric
 from kinlearn.metric.importance import column_importances
 from kinlearn.metric.linear import LinearMetric
-from kinlearn.metric.neighbors import single_threaded_blas, vote
+from kinlearn.metric.neighbors import vote
 from kinlearn.metric.references import FindsNeighbors, References, require_count
 from kinlearn.metric.selection import HeldOut
 from kinlearn.metric.targets import findable_labels
@@ -35,7 +35,7 @@ _FEWEST_ROWS = 20  # to calibrate on
 _BATCH_CELLS = 4_000_000  # rows x (labels + neighbours) that vote at once
 
 
-class MetricKNN(FindsNeighbors, TransformerMixin, Classifier):
+class MetricKNN(FindsNeighbors, Estimator):
     """Learn a metric, then classify each row by the vote of its nearest training rows.
 
     The fitted model, and so its file, holds every training row in transformed form.
@@ -81,7 +81,7 @@ class MetricKNN(FindsNeighbors, TransformerMixin, Classifier):
 
     _tag = "metric-knn"
     _saved = (
-        *Classifier._saved,
+        *Estimator._saved,
         *("metric_", "kept_rows_", "n_neighbors_", "distance_power_"),
         *("vote_slope_", "vote_floors_", "class_weights_"),
     )
@@ -114,7 +114,7 @@ class MetricKNN(FindsNeighbors, TransformerMixin, Classifier):
         require_count("n_neighbors", self.n_neighbors, "auto")
         metric = self._new_metric()
         seed, columns = draw_seed(metric.random_state), ColumnEncoder(metric.text_columns)
-        with using_cores(self.n_jobs):
+        with fitting(self.n_jobs):
             training = prepare(columns, X, y, seed, groups=groups, times=times)
             self.labels_, self.metric_ = training.labels, metric.learn(training, seed)
             points = metric._curved(training.features) @ metric.components_.T
@@ -261,13 +261,12 @@ class MetricKNN(FindsNeighbors, TransformerMixin, Classifier):
             return held_out.rows, np.empty((0, 1)), np.empty((0, 1), dtype=int)
         if isinstance(metric, AutoMetric) and metric.held_out_neighbors_:
             return metric.held_out_neighbors_
-        with single_threaded_blas():
-            tasks = [(metric, training.take(train), seed) for train, _ in held_out.folds]
-            maps = run_parallel(_components, tasks, local=True)
-            shares = column_importances(features, self.columns_, training.Y, held_out.folds, maps)
-            if shares.any():
-                metric.feature_importances_ = shares
-            return held_out.neighbors(features, maps, most)
+        tasks = [(metric, training.take(train), seed) for train, _ in held_out.folds]
+        maps = run_parallel(_components, tasks, local=True)
+        shares = column_importances(features, self.columns_, training.Y, held_out.folds, maps)
+        if shares.any():
+            metric.feature_importances_ = shares
+        return held_out.neighbors(features, maps, most)
 
     def _tune_vote(
         self, training: Training, rows: np.ndarray, distances: np.ndarray, found: np.ndarray

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from kinlearn.core.errors import InputError
 from kinlearn.core.notebook import ShowsItself
-from kinlearn.core.parallel import using_cores
+from kinlearn.core.parallel import fitting
 from kinlearn.core.scores import ratio
 from kinlearn.core.state import Stateful, all_or_nothing
 from kinlearn.features.columns import ColumnEncoder, ReadsColumns
@@ -68,7 +68,7 @@ class LinearMetric(
         Rows of one of the `groups` are held out together; with `times`, the latest rows are.
         """
         seed, columns = draw_seed(self.random_state), ColumnEncoder(self.text_columns)
-        with using_cores(self.get_params().get("n_jobs")):
+        with fitting(self.get_params().get("n_jobs")):
             return self.learn(prepare(columns, X, y, seed, groups=groups, times=times), seed)
 
     def learn(self, training: Training, seed: int) -> Self:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from kinlearn.core.blas import single_threaded_blas
 from kinlearn.core.errors import InputError
 from kinlearn.core.memory import require_memory
 from kinlearn.core.state import all_or_nothing
@@ -112,6 +113,7 @@ class MMC(LinearMetric):
         self._solve(space, class_problem(space.rows[sample[rows]][None], classes[None], ridge))
 
     @all_or_nothing
+    @single_threaded_blas()
     def fit_pairs(self, X: Any, similar: Any, dissimilar: Any) -> Self:
         """Learn from pairs of rows of `X`, each an array of shape (n_pairs, 2) of row numbers.
 

@@ -1,15 +1,8 @@
 """Exact nearest-neighbour search, and the neighbours' vote."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from functools import cache
-from typing import Any
-
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.spatial import KDTree
-from threadpoolctl import ThreadpoolController
 
 from kinlearn.core.jit import kernel
 from kinlearn.core.parallel import core_count, row_chunks, run_parallel
@@ -17,9 +10,6 @@ from kinlearn.core.parallel import core_count, row_chunks, run_parallel
 _QUERIES, _REFERENCES = 128, 2048  # a block of inner products that stays in the cache
 _TASK_PAIRS = 50_000_000  # a smaller search is over before threads have started
 _SLACK = 1 - 2e-5  # shrinks squared lengths by more than single precision can err
-
-_limits: list[Any] = []  # one entry for each caller inside `single_threaded_blas`
-_limits_lock = threading.Lock()
 
 
 class NeighborIndex:
@@ -30,7 +20,9 @@ class NeighborIndex:
         n_rows, width = references.shape
         self._centre = references.mean(axis=0, dtype=np.float64)
         self._rough, self._squares = self._roughen(references)
-        self._tree = KDTree(references) if width < 16 and n_rows > 200 * 1.5**width else None
+        self._tree = (
+            scipy.spatial.KDTree(references) if width < 16 and n_rows > 200 * 1.5**width else None
+        )
 
     def query(
         self,
@@ -50,12 +42,8 @@ class NeighborIndex:
         own, others = groups or (np.full(len(queries), -1), np.zeros(len(self.references), int))
         queries = np.ascontiguousarray(queries, dtype=np.float64)
         chunks = row_chunks(len(queries), max(_QUERIES, _TASK_PAIRS // len(self.references)))
-        # A lone task leaves the other cores to its matrix products.
-        with nullcontext() if len(chunks) == 1 and n_jobs != 1 else single_threaded_blas():
-            tasks = [(queries[rows], k, own[rows], others) for rows in chunks]
-            distances, found = zip(
-                *run_parallel(self._scan, tasks, n_jobs, local=True), strict=True
-            )
+        tasks = [(queries[rows], k, own[rows], others) for rows in chunks]
+        distances, found = zip(*run_parallel(self._scan, tasks, n_jobs, local=True), strict=True)
         return np.sqrt(np.vstack(distances)), np.vstack(found)
 
     def _roughen(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -147,23 +135,3 @@ def _add_votes(
         for place, voter in enumerate(found[row]):
             for at in range(starts[voter], starts[voter + 1]):
                 shares[row, labels[at]] += weights[row, place]
-
-
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Keep matrix products on the calling thread, for work that runs on threads of its own."""
-    # The limit is the whole process's. Threads that each restored it could leave it in force.
-    with _limits_lock:
-        _limits.append(_limits[0] if _limits else _thread_pools().limit(limits=1, user_api="blas"))
-    try:
-        yield
-    finally:
-        with _limits_lock:
-            limit = _limits.pop()
-            if not _limits:
-                limit.restore_original_limits()
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()

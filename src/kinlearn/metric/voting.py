@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.optimize import minimize
 
 from kinlearn.metric.neighbors import vote
 
@@ -95,7 +95,9 @@ def calibrate(
 
     bounds = np.log([(_LEAST_SLOPE, 4), (1 / len(shares), 3)])
     options = {"xatol": 0.05, "fatol": 0.05, "initial_simplex": [[0, -2], [-0.5, -2], [0, -1]]}
-    fitted = minimize(loss, [0, -2], method="Nelder-Mead", bounds=bounds, options=options)
+    fitted = scipy.optimize.minimize(
+        loss, [0, -2], method="Nelder-Mead", bounds=bounds, options=options
+    )
     slope, doubt = np.exp(fitted.x)
     codes = np.unique(units, return_inverse=True)[1]
     gains = np.bincount(codes, losses(0, 1) - losses(slope, doubt))

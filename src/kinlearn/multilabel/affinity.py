@@ -11,6 +11,7 @@ from kinlearn.core.parallel import run_parallel
 from kinlearn.features.training import Training
 from kinlearn.multilabel.network import BranchedNetwork
 from kinlearn.multilabel.rows import TrainingRows
+from kinlearn.multilabel.training import PER_LABEL, train
 
 _PROBE_ROWS = 300
 # He's variance presumes inputs of mean square 1. For rows of length 1 the start is so faint that
@@ -81,8 +82,6 @@ def _train_one_label(
     label: int,
     seed: int,
 ) -> list[np.ndarray]:
-    from kinlearn.multilabel.training import PER_LABEL, train
-
     chain = np.zeros((len(widths), 1), dtype=int)
     rng = np.random.default_rng(seed)
     network = BranchedNetwork().initialise(chain, widths, X.shape[1], 1, 0, rng)

@@ -17,7 +17,7 @@ STRUCTURES = ("auto", "threshold", "eigengap", "fixed", "shared", "separate", "p
 MIN_EXAMPLES = 5  # with fewer, a label's affinities are mostly chance
 _STACKED_WIDTHS = (64, 32, 16, 8)
 _PLAIN_WIDTHS = (128, 128, 128, 128)
-_PER_LABEL_WIDTHS = (64, 64, 32, 32)  # wider networks cost more, and come out more alike
+_PER_LABEL_WIDTHS = (64, 32, 8, 8)  # wide layers keep what all texts share, so labels seem alike
 
 
 @dataclass

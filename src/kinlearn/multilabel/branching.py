@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh
+from sklearn.cluster import KMeans
 
 _LABELS_PER_LEAF = 2.5
 _GAP_WINDOW = 1.5  # a layer's count may be this factor off its aim, to cut at a clear gap
@@ -100,8 +101,6 @@ def _laplacian(block: np.ndarray, normalised: bool) -> np.ndarray:
 
 
 def _cluster(embedding: np.ndarray, normalised: bool, seed: int) -> list[np.ndarray]:
-    from sklearn.cluster import KMeans  # slow to import, and only fitting needs it
-
     size, count = embedding.shape
     if count in (1, size):
         return np.array_split(np.arange(size), count)

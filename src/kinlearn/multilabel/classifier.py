@@ -8,45 +8,40 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, logit, softmax
+from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils import Tags
 
 from kinlearn.core.errors import InputError, require_choice
-from kinlearn.core.parallel import row_chunks, run_parallel, using_cores
-from kinlearn.core.progress import track
+from kinlearn.core.parallel import fitting
 from kinlearn.core.state import all_or_nothing
 from kinlearn.data.frames import lone_column, name_texts
+from kinlearn.decisions.estimator import Estimator
 from kinlearn.decisions.rules import MEASURES
 from kinlearn.features.columns import ColumnEncoder
-from kinlearn.features.encoder.sentences import SentenceEncoder, join_columns
 from kinlearn.features.scaling import FeatureScaler
 from kinlearn.features.tfidf import MAX_TERMS
 from kinlearn.features.training import Training, draw_seed, prepare
+from kinlearn.multilabel import training
 from kinlearn.multilabel.affinity import network_affinity, score_affinity
 from kinlearn.multilabel.architecture import Architecture
-from kinlearn.multilabel.explain import Explains, label_terms
+from kinlearn.multilabel.explain import label_terms
 from kinlearn.multilabel.given_tree import structure_for
 from kinlearn.multilabel.learners.effort import EFFORTS
 from kinlearn.multilabel.learners.linear import LinearModels
-from kinlearn.multilabel.learners.protocol import Inputs, Learner
+from kinlearn.multilabel.learners.protocol import Learner
 from kinlearn.multilabel.learners.table import table_learners
 from kinlearn.multilabel.learners.text import Meanings, choose_source, read_meanings, term_learners
-from kinlearn.multilabel.learners.tuned import TunedTop
 from kinlearn.multilabel.learners.vectors import VectorModels
+from kinlearn.multilabel.model import BranchedModel
 from kinlearn.multilabel.network import BranchedNetwork
-from kinlearn.multilabel.pruned.estimator import Prunes
 from kinlearn.multilabel.rows import TrainingRows, set_aside
-from kinlearn.multilabel.stack import Stack, best_rival
-from kinlearn.multilabel.tree import LabelTree
+from kinlearn.multilabel.stack import N_SHORTCUTS, Stack
 
 _NETWORK_TERMS = 10_000  # a network's first layer is dense in the vocabulary, so keep that small
 _HELD_OUT_ROWS = 4000  # small data gets several copies of the network, to hold out this many
-_CERTAIN = 15.0  # the largest logit: probabilities stay strictly between 0 and 1
-_CHUNK_ROWS = 512
-_ENCODER_ROWS = 2048  # rows whose token states are held at once in prediction
 
 
-class BranchedClassifier(Explains, Prunes):
+class BranchedClassifier(BranchedModel, ClassNamePrefixFeaturesOutMixin, Estimator):
     """A multi-label network whose hidden layers branch along a label tree that it finds itself.
 
     Parameters
@@ -67,7 +62,8 @@ class BranchedClassifier(Explains, Prunes):
     optimize : {"micro_f1", "exact_match", "macro_f1"}, default="micro_f1"
         The measure that `predict` serves unless told otherwise. One fit tunes all three.
     device : str, default="auto"
-        Where networks train: "cpu", "cuda", ...; "auto" takes CUDA if there is one.
+        Where networks train: "cpu", "cuda", ...; "auto" takes CUDA, if there is one, for the
+        encoder and for networks that read the features themselves.
     branching : sequence of int, optional
         For "fixed": the branches per group at each layer; by default 1, 2, 2, ...
     max_parameters : int, optional
@@ -120,50 +116,7 @@ class BranchedClassifier(Explains, Prunes):
     """
 
     _tag = "branched"
-    _saved = (
-        *Prunes._saved,
-        *("columns_", "scaler_", "base_", "network_", "label_tree_"),
-        *("affinity_", "spectra_", "history_", "support_", "top_terms_"),
-        *("n_rows_", "n_parameters_", "encoder_", "tuned_", "notes_"),
-    )
-
-    def __init__(
-        self,
-        structure: str | LabelTree = "auto",
-        gamma: float = 1.0,
-        hidden_sizes: Sequence[int] | str = "auto",
-        affinity: str = "auto",
-        base: str | None = "auto",
-        optimize: str = "micro_f1",
-        device: str = "auto",
-        branching: Sequence[int] | None = None,
-        max_parameters: int | None = None,
-        learning_rate: float | str = "auto",
-        text_columns: Sequence[str] | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        class_weight: str | dict[Any, float] | None = None,
-        effort: str = "auto",
-        encoder: str | PathLike[str] = "auto",
-        keep_rows: bool | str = "auto",
-    ) -> None:
-        self.structure = structure
-        self.gamma = gamma
-        self.hidden_sizes = hidden_sizes
-        self.affinity = affinity
-        self.base = base
-        self.optimize = optimize
-        self.device = device
-        self.branching = branching
-        self.max_parameters = max_parameters
-        self.learning_rate = learning_rate
-        self.text_columns = text_columns
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.class_weight = class_weight
-        self.effort = effort
-        self.encoder = encoder
-        self.keep_rows = keep_rows
+    transform = BranchedModel.transform  # `set_output` wraps only a class's own method
 
     @all_or_nothing
     def fit(
@@ -185,7 +138,7 @@ class BranchedClassifier(Explains, Prunes):
         self._check_parameters()
         seed, (X, text_columns) = draw_seed(self.random_state), self._name_columns(X)
         terms = _NETWORK_TERMS if self.base is None or self.affinity == "networks" else MAX_TERMS
-        with using_cores(self.n_jobs):
+        with fitting(self.n_jobs):
             columns = ColumnEncoder(text_columns, terms)
             rows = sample_weight, groups, times
             source = prepare(columns, X, y, seed, *rows, keeps_sparse=self._prunes)
@@ -193,9 +146,6 @@ class BranchedClassifier(Explains, Prunes):
         return self
 
     def _learn(self, source: Training, seed: int) -> None:
-        from kinlearn.multilabel import devices, training  # prediction never imports torch
-
-        devices.choose_device(self.device)
         self.columns_, self.labels_, self.pruned_ = source.columns, source.labels, None
         stacked = self.base is not None
         shape = Architecture(
@@ -235,14 +185,12 @@ class BranchedClassifier(Explains, Prunes):
         if stacked:
             order, weights = self.scaler_.order_, linear.weights_
             self.top_terms_ = label_terms(self.columns_, source.texts, source.Y, order, weights)
-            inputs, shortcuts = base.network_inputs(logits)
-            examples = replace(examples, X=inputs, shortcuts=shortcuts)
+            examples = replace(examples, X=logits)
         self.network_ = self._start_network(shape, examples, seed)
-        outcome = training.train(self.network_, examples, schedule, self.device, seed)
+        outcome = training.train(self.network_, examples, schedule, self.device, seed, self.base_)
         self.history_ = outcome.history
         rows, logits = outcome.rows, outcome.logits
-        self.tuned_: TunedTop | None = None
-        self.encoder_: SentenceEncoder | None = None
+        self.tuned_ = self.encoder_ = None
         # The stack drops vectors that do not help on held-out rows; scant rows cannot tell.
         if meanings and (learners[-1] in base.models_ or examples.scant or self.encoder != "auto"):
             self.encoder_ = meanings.pretrained.encoder
@@ -260,27 +208,13 @@ class BranchedClassifier(Explains, Prunes):
         found, self.notes_ = choose_source(examples.source.texts, effort, self.encoder)
         return read_meanings(found, examples, effort) if found else None
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return rows x labels probabilities; with one class per row, each row sums to 1."""
-        self._require_fitted()
-        with using_cores(self.n_jobs):
-            rows = self.columns_.read(X)
-            if self.pruned_:
-                return self._every_label(self._listed(rows))
-            features = self.columns_.transform(rows)
-            texts = self.columns_.texts(rows) if self.encoder_ else []
-            size = _ENCODER_ROWS if self.encoder_ else _CHUNK_ROWS
-            chunks = [(features, texts, part) for part in row_chunks(len(rows), size)]
-            if self.encoder_ and chunks:  # it spreads each chunk over the cores itself
-                title = "Reading the texts" if len(chunks) > 1 else None
-                parts = [self._read_part(*chunk) for chunk in track(chunks, title)]
-                rows.cache["vectors"] = np.vstack([np.asarray(vectors) for _, vectors in parts])
-            else:
-                parts = run_parallel(self._read_part, chunks, local=True)
-        return np.vstack([P for P, _ in parts] or [np.empty((0, len(self.classes_)))])
-
     def export_state(self) -> dict[str, Any]:
         return super().export_state() | {"encoder": fspath(self.encoder)}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
 
     def _name_columns(self, X: Any) -> tuple[Any, Sequence[str] | None]:
         """Return the training data as `ColumnEncoder` takes it, and its columns of text."""
@@ -292,6 +226,10 @@ class BranchedClassifier(Explains, Prunes):
         require_choice("optimize", self.optimize, MEASURES)
         require_choice("keep_rows", self.keep_rows, ("auto", True, False))
         require_choice("effort", self.effort, EFFORTS)
+        if self.device not in ("auto", "cpu"):
+            from kinlearn.multilabel.devices import choose_device  # imports PyTorch
+
+            choose_device(self.device)
         if not isinstance(self.encoder, str | PathLike) or not fspath(self.encoder):
             raise InputError(f"encoder must be a model's name or a folder; got {self.encoder!r}.")
         for name, unset in (("gamma", 1.0), ("learning_rate", "auto"), ("max_parameters", None)):
@@ -303,60 +241,16 @@ class BranchedClassifier(Explains, Prunes):
         self, shape: Architecture, examples: TrainingRows, seed: int
     ) -> BranchedNetwork:
         n_inputs, n_copies, n_shortcuts = examples.X.shape[1], 1, 0
-        if examples.shortcuts is not None:
+        if self.base_:
             n_copies = -(-_HELD_OUT_ROWS * examples.n_folds // self.n_rows_)
             n_copies = min(n_copies, examples.source.folds.n_scored)
-            n_shortcuts = examples.shortcuts.shape[1]
+            n_shortcuts = N_SHORTCUTS
         self.label_tree_, self.spectra_, self.n_parameters_ = shape.grow(
             self.affinity_, self.support_, n_inputs, n_copies, seed
         )
         groups, rng = self.label_tree_.assignments(self.classes_), np.random.default_rng(seed)
         network = BranchedNetwork()
         return network.initialise(groups, shape.widths, n_inputs, n_copies, n_shortcuts, rng)
-
-    def _read(self, features: Any, texts: list[list[str]]) -> tuple[np.ndarray, np.ndarray | None]:
-        if self.pruned_:
-            return self._every_label(self._shortlists(features)), None
-        logits, vectors = self._logits_and_vectors(features, texts)
-        return self._probabilities(logits), vectors
-
-    def _logits_and_vectors(
-        self, features: Any, texts: list[list[str]]
-    ) -> tuple[np.ndarray, np.ndarray | None]:
-        X = self.scaler_.transform(features)
-        if self.base_ is None:
-            return self.network_.logits(X), None
-        vectors, kept = None, range(features.shape[0] if self.tuned_ else 0)
-        if self.encoder_:
-            vectors, states = self.encoder_.read(join_columns(texts), kept)
-        mixed = self.base_.logits(Inputs(X, features, texts, vectors))
-        logits = self.network_.logits(*self.base_.network_inputs(mixed))
-        if self.tuned_:
-            logits = self.tuned_.blend(logits, self.tuned_.logits(states))
-        return logits, vectors
-
-    def _probabilities(self, logits: np.ndarray) -> np.ndarray:
-        logits = logits.astype(np.float64)
-        logits[:, self.support_ == 0] = -np.inf
-        if not self.labels_.multilabel_:
-            return softmax(logits, axis=1)
-        logits[:, self.support_ == self.n_rows_] = np.inf
-        return expit(logits.clip(-_CERTAIN, _CERTAIN))
-
-    def _read_part(
-        self, features: Any, texts: list[list[str]], rows: slice
-    ) -> tuple[np.ndarray, np.ndarray | None]:
-        if rows.stop - rows.start < features.shape[0]:
-            features, texts = features[rows], [cells[rows] for cells in texts]
-        return self._read(features, texts)
-
-    def _log_odds(self, features: Any, texts: list[list[str]]) -> np.ndarray:
-        with using_cores(self.n_jobs):
-            if self.pruned_:
-                return logit(self._read(features, texts)[0].clip(1e-15, 1 - 1e-15))
-            logits, _ = self._logits_and_vectors(features, texts)
-        # Under a softmax a class is only as likely as its lead over the next one.
-        return logits if self.labels_.multilabel_ else logits - best_rival(logits)
 
 
 class TextClassifier(BranchedClassifier):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import expit, logsumexp
 
 from kinlearn.metric.targets import findable_labels
@@ -76,7 +76,7 @@ def _mix_classes(
     start = np.r_[np.full(n_views, 1 / n_views), np.zeros(1 + n_classes)]
     bounds = [(0, None)] * n_views + [(None, None)] * (1 + n_classes)
     options = {"ftol": 1e-7, "maxiter": 100}
-    fitted = minimize(loss, start, jac=True, bounds=bounds, options=options).x
+    fitted = scipy.optimize.minimize(loss, start, jac=True, bounds=bounds, options=options).x
     return fitted[:n_views] / spreads, fitted[n_views], fitted[-n_classes:]
 
 
@@ -113,6 +113,8 @@ def _mix_labels(
         return (value + pull @ (flat - prior.ravel()) / 2) / scale, (gradient + pull) / scale
 
     bounds = [(0, None)] * (2 * len(views)) + [(None, None)] * 2
-    fitted = minimize(loss, prior.ravel(), jac=True, bounds=bounds, options={"ftol": 1e-6})
+    fitted = scipy.optimize.minimize(
+        loss, prior.ravel(), jac=True, bounds=bounds, options={"ftol": 1e-6}
+    )
     per_label = ((prior if examples.scant else fitted.x.reshape(-1, 2)) @ ends).astype(np.float32)
     return per_label[:-1], per_label[-1]

@@ -1,9 +1,13 @@
-"""The branched network: its weights, and one forward pass that serves NumPy and PyTorch alike."""
+"""The branched network: its weights, and one forward pass that serves NumPy and PyTorch alike.
+
+Rows lie along the last axis, since the other axes are too short to make fast loops.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from kinlearn.core.state import Stateful
 
@@ -11,11 +15,18 @@ from kinlearn.core.state import Stateful
 class Backend(NamedTuple):
     """The operations that NumPy and PyTorch spell differently."""
 
+    first: Callable[[Any, Any], Any]  # (X @ weights).T, with rows adjacent in memory
     relu: Callable[[Any], Any]
     take: Callable[[Any, Any], Any]  # along the first axis
+    einsum: Callable[..., Any]
 
 
-NUMPY = Backend(lambda x: np.maximum(x, 0, out=x), lambda x, index: x[index])
+NUMPY = Backend(
+    lambda X, weights: np.ascontiguousarray(weights.T @ X.T),
+    lambda x: x.clip(0, np.inf, out=x),  # three times as fast as np.maximum
+    lambda x, index: x[index],
+    np.einsum,
+)
 
 
 class BranchedNetwork(Stateful):
@@ -78,30 +89,58 @@ class BranchedNetwork(Stateful):
         return self
 
     def logits(self, X: Any, shortcuts: np.ndarray | None = None) -> np.ndarray:
-        """Return rows x labels logits; `shortcuts` is rows x terms x labels."""
-        return forward(self.weights_, self.parents_, X, shortcuts, NUMPY)[-1].mean(axis=0)
+        """Return rows x labels logits; `shortcuts` is terms x labels x rows."""
+        return forward(self.weights_, self.parents_, X, shortcuts, NUMPY)[-1].mean(axis=0).T.copy()
 
     def activations(self, X: Any) -> list[np.ndarray]:
         """Return each hidden layer's blocks x rows x units activations."""
-        return forward(self.weights_, self.parents_, X, None, NUMPY)[:-1]
+        return [layer.mT for layer in forward(self.weights_, self.parents_, X, None, NUMPY)[:-1]]
 
 
 def forward(
     weights: Mapping[str, Any], parents: Sequence[Any], X: Any, shortcuts: Any, backend: Backend
 ) -> list[Any]:
-    """Return each hidden layer's activations, and last the copies x rows x labels logits."""
+    """Return each layer's blocks x units x rows, and last the copies x labels x rows logits."""
     n_blocks, _, width = weights["b0"].shape
-    first = (X @ weights["w0"]).reshape(-1, n_blocks, width).swapaxes(0, 1)
-    layers = [backend.relu(first + weights["b0"])]
-    for layer, feeders in enumerate(parents[:-1], start=1):
-        inputs = backend.take(layers[-1], feeders)  # all of a layer's branches in one product
-        layers.append(backend.relu(inputs @ weights[f"w{layer}"] + weights[f"b{layer}"]))
+    sums, layers = backend.first(X, weights["w0"]).reshape(n_blocks, width, -1), []
+    for layer, feeders in enumerate(parents):
+        sums += weights[f"b{layer}"].mT
+        layers.append(backend.relu(sums))
+        # All of a layer's branches in one product.
+        sums = weights[_next_weights(layer, parents)].mT @ backend.take(layers[-1], feeders)
     n_copies, _, n_labels = weights["b_out"].shape
-    outputs = backend.take(layers[-1], parents[-1]) @ weights["w_out"]
-    logits = outputs.reshape(n_copies, n_labels, -1).swapaxes(1, 2) + weights["b_out"]
+    logits = sums.reshape(n_copies, n_labels, -1) + weights["b_out"].mT
     if shortcuts is not None:
-        logits = logits + ((weights["shortcut"] + weights["w_shortcut"]) * shortcuts).sum(2)
+        shares = (weights["shortcut"] + weights["w_shortcut"])[:, 0]
+        logits += backend.einsum("ctl,tlr->clr", shares, shortcuts)
     return [*layers, logits]
+
+
+def backward(
+    weights: Mapping[str, np.ndarray],
+    parents: Sequence[np.ndarray],
+    X: np.ndarray,
+    shortcuts: np.ndarray,
+    layers: Sequence[np.ndarray],
+    slopes: np.ndarray,
+) -> dict[str, np.ndarray]:
+    """Return the weights' gradients, given `forward`'s hidden `layers` and the logits' `slopes`."""
+    shares = np.einsum("clr,tlr->ctl", slopes, shortcuts)[:, None]
+    found = {"w_shortcut": shares, "shortcut": shares.sum(axis=3, keepdims=True)}
+    found["b_out"], slopes = slopes.sum(axis=2)[:, None], slopes.reshape(-1, 1, slopes.shape[2])
+    for layer in reversed(range(len(layers))):
+        name, feeders, own = _next_weights(layer, parents), parents[layer], layers[layer]
+        found[name] = own[feeders] @ slopes.mT
+        parts = weights[name] * slopes if name == "w_out" else weights[name] @ slopes
+        links = np.ones(len(feeders), np.float32), feeders, np.arange(len(feeders) + 1)
+        slopes = sparse.csc_array(links, (len(own), len(feeders))) @ parts.reshape(len(feeders), -1)
+        slopes = slopes.reshape(own.shape) * (own > 0)
+        found[f"b{layer}"] = slopes.sum(axis=2)[:, None]
+    return found | {"w0": (slopes.reshape(-1, len(X)) @ X).T}
+
+
+def _next_weights(layer: int, parents: Sequence[Any]) -> str:
+    return f"w{layer + 1}" if layer + 1 < len(parents) else "w_out"
 
 
 def count_parameters(assignments: np.ndarray, widths: Sequence[int], n_inputs: int) -> int:

@@ -59,7 +59,6 @@ class TrainingRows:
     exclusive: bool  # whether each row has exactly one class
     scant: bool  # too few distinct rows for held-out ones to say anything: tune nothing on them
     source: Training  # the same rows unscaled, with their texts, columns and label names
-    shortcuts: np.ndarray | None = None  # rows x terms x labels that bypass the hidden layers
     keep_rows: bool | str = "auto"  # the classifier's parameter
     surplus: Surplus | None = None  # the rest of a large table
     vectors: np.ndarray | None = None  # rows x width sentence vectors, if the model has an encoder

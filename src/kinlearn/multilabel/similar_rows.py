@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
 
 from kinlearn.core.errors import InputError
 from kinlearn.core.parallel import row_chunks, using_cores
@@ -15,15 +13,13 @@ from kinlearn.core.progress import track
 from kinlearn.decisions.classifier import Classifier
 from kinlearn.metric.references import FindsNeighbors, References
 from kinlearn.multilabel.learners.protocol import Learner
-from kinlearn.multilabel.learners.vote import NeighborVote
 from kinlearn.multilabel.rows import MOST_KEPT_ROWS, TrainingRows
 from kinlearn.multilabel.similarity import Similarity
-from kinlearn.multilabel.table_metric import TableMetric
 
 _CHUNK_ROWS = 2048
 
 
-class SimilarRows(FindsNeighbors, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier):
+class SimilarRows(FindsNeighbors, Classifier):
     """A classifier that also keeps a distance between rows, and perhaps the training rows."""
 
     _saved = (*Classifier._saved, "similarity_", "kept_rows_")
@@ -43,17 +39,15 @@ class SimilarRows(FindsNeighbors, ClassNamePrefixFeaturesOutMixin, TransformerMi
         with using_cores(self.n_jobs):
             return self._kept_rows().recall(Z, self._align(y, len(Z))[0], ks)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float32"]
-        return tags
-
     @abstractmethod
     def _read(self, features: Any, texts: list[list[str]]) -> tuple[np.ndarray, np.ndarray | None]:
         """Return the probabilities of some rows, and the encoder's vectors if there is one."""
 
     def _learn_similarity(self, examples: TrainingRows, learners: list[Learner], seed: int) -> None:
         """The last step of a fit. `examples` has vectors only if the model keeps its encoder."""
+        from kinlearn.multilabel.learners.vote import NeighborVote  # these import scikit-learn
+        from kinlearn.multilabel.table_metric import TableMetric
+
         vote = next((one for one in learners if isinstance(one, NeighborVote)), None)
         table = getattr(vote, "metric_", None)
         if examples.n_table and not table:

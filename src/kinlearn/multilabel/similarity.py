@@ -2,19 +2,19 @@
 
 from collections.abc import Callable
 from itertools import product
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics.pairwise import euclidean_distances
 
 from kinlearn.core.scores import ratio
 from kinlearn.core.state import Stateful
 from kinlearn.features.sketch import WIDTH, TermSketch, unit_rows
-from kinlearn.metric.neighbors import single_threaded_blas
 from kinlearn.metric.targets import mark_unlabelled
 from kinlearn.multilabel.rows import TrainingRows
-from kinlearn.multilabel.table_metric import TableMetric
+
+if TYPE_CHECKING:
+    from kinlearn.multilabel.table_metric import TableMetric
 
 # How much a part may count, where the terms count 1. The first stands if rows cannot tell.
 _CHOICES = {"table": (0.5, 0.03, 6.0), "meaning": (1.0, 0.1, 6.0)}
@@ -40,7 +40,7 @@ class Similarity(Stateful):
     _tag = "similarity"
     _saved = ("table_", "sketch_", "centre_", "shrink_", "kinds_", "weights_", "width_")
 
-    def fit(self, examples: TrainingRows, table: TableMetric | None) -> Self:
+    def fit(self, examples: TrainingRows, table: "TableMetric | None") -> Self:
         """Learn from the rows, given the metric of their table features."""
         self.table_, self.weights_ = table, {"table": 1.0}
         self.width_ = len(table.factor_) if table else 0
@@ -50,10 +50,9 @@ class Similarity(Stateful):
             self.sketch_, support = TermSketch().fit(texts), examples.Y.sum(axis=0)
             commonest = np.argsort(-support, kind="stable")[:_MOST_LABELS]
             self.kinds_ = commonest[support[commonest] >= _FEWEST_ROWS]
-            with single_threaded_blas():
-                if examples.vectors is not None:
-                    self._learn_meaning(examples.vectors[:_MOST_ROWS], examples.Y[:_MOST_ROWS])
-                self._choose_weights(examples)
+            if examples.vectors is not None:
+                self._learn_meaning(examples.vectors[:_MOST_ROWS], examples.Y[:_MOST_ROWS])
+            self._choose_weights(examples)
             self.width_ += WIDTH + len(self.centre_) + len(self.kinds_)
         return self
 
@@ -97,6 +96,8 @@ class Similarity(Stateful):
 
     def _choose_weights(self, examples: TrainingRows) -> None:
         """Weigh the parts so that rows find others of their labels first."""
+        from sklearn.metrics.pairwise import euclidean_distances
+
         names = ["table"] * bool(self.table_) + ["meaning"] * bool(len(self.centre_))
         choices = product(*(_CHOICES[name] for name in names))
         trials = [dict(zip(names, choice, strict=True)) | {"terms": 1.0} for choice in choices]

@@ -9,6 +9,7 @@ from kinlearn.multilabel.learners.protocol import Inputs, Learner
 from kinlearn.multilabel.mixing import fit_mix
 from kinlearn.multilabel.rows import TrainingRows
 
+N_SHORTCUTS = 5
 _LOGIT_RANGE = (-14, 6)
 
 
@@ -45,17 +46,16 @@ class Stack(Stateful):
         return total.astype(np.float32, copy=False)
 
     def network_inputs(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return what the hidden layers read, and the rows x terms x labels that bypass them.
+        """Return what the hidden layers read, and the terms x labels x rows that bypass them.
 
         The terms are a label's own logit, two bends in it, its best rival's logit and the row's
         mean. All labels share weights for them, so rare labels learn from common ones.
         """
         centred = (logits.clip(*_LOGIT_RANGE) - self.centres_) / self.spread_
-        level = np.broadcast_to(centred.mean(axis=1, keepdims=True), logits.shape)
-        bends = logits.clip(0), (logits + 3).clip(0, 3)
-        return centred / 2, np.stack(
-            [logits, *bends, best_rival(logits).clip(-4, 4), level], axis=1
-        )
+        terms = np.empty((N_SHORTCUTS, *logits.shape[::-1]), dtype=np.float32)
+        terms[0], terms[3], terms[4] = logits.T, best_rival(logits).clip(-4, 4).T, centred.mean(1)
+        terms[1], terms[2] = terms[0].clip(0), (terms[0] + 3).clip(0, 3)
+        return centred / 2, terms
 
 
 def best_rival(logits: np.ndarray) -> Any:

@@ -8,7 +8,7 @@ from kinlearn.core.parallel import run_parallel
 from kinlearn.core.state import Stateful
 from kinlearn.metric.candidates import MAX_RANK, learn_family, polish
 from kinlearn.metric.factors import blend, project, truncate
-from kinlearn.metric.neighbors import NeighborIndex, single_threaded_blas
+from kinlearn.metric.neighbors import NeighborIndex
 from kinlearn.metric.refine import Sample
 from kinlearn.metric.targets import read_target
 from kinlearn.multilabel.rows import TrainingRows
@@ -37,25 +37,23 @@ class TableMetric(Stateful):
             tasks = [(family, part, seed + fold) for fold, part in enumerate(parts)]
             return run_parallel(_learn, tasks, n_jobs, f"Learning distances: {family}")
 
-        with single_threaded_blas():
-            found = [learn("column weights")]
-            telling = _explained(parts[0], rows.take(np.flatnonzero(folds == 0)), found[0][0])
-            n_rows = len(examples.Y) if telling >= _TELLING else 0
-            found += [learn(name) for name, fewest in _MORE_FAMILIES.items() if n_rows >= fewest]
-            factors = [blend(own, part.rows) for part, *own in zip(parts, *found, strict=True)]
-            factor = blend(factors, rows.rows)
-            if n_rows >= _POLISHED_ROWS:
-                runs = [(rows, factor, None, np.random.default_rng([seed, run])) for run in (0, 1)]
-                factor = blend(run_parallel(polish, runs, n_jobs), rows.rows)
-            self._keep(examples, factor)
+        found = [learn("column weights")]
+        telling = _explained(parts[0], rows.take(np.flatnonzero(folds == 0)), found[0][0])
+        n_rows = len(examples.Y) if telling >= _TELLING else 0
+        found += [learn(name) for name, fewest in _MORE_FAMILIES.items() if n_rows >= fewest]
+        factors = [blend(own, part.rows) for part, *own in zip(parts, *found, strict=True)]
+        factor = blend(factors, rows.rows)
+        if n_rows >= _POLISHED_ROWS:
+            runs = [(rows, factor, None, np.random.default_rng([seed, run])) for run in (0, 1)]
+            factor = blend(run_parallel(polish, runs, n_jobs), rows.rows)
+        self._keep(examples, factor)
         return factors
 
     def fit(self, examples: TrainingRows, seed: int) -> Self:
         """Learn the metric once, more cheaply, where no neighbours vote."""
-        with single_threaded_blas():
-            if examples.scant:
-                return self._keep(examples, np.ones(examples.Z.shape[1]))
-            return self._keep(examples, _learn("column weights", _examples(examples), seed))
+        if examples.scant:
+            return self._keep(examples, np.ones(examples.Z.shape[1]))
+        return self._keep(examples, _learn("column weights", _examples(examples), seed))
 
     def transform(self, features: Any) -> np.ndarray:
         """Return rows whose Euclidean distances are the learned ones."""

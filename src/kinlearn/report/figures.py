@@ -78,6 +78,7 @@ def draw(
         if isinstance(metric, AutoMetric | BaggedMMC) and metric.candidate_errors_:
             figures.candidates = metric_plots.plot_candidates(model, relative=True)
     if rows_as_points and sample:
+        assert isinstance(model, BranchedClassifier | MetricKNN | LinearMetric)
         figures.before = metric_plots.plot_projection(model, sample.rows, sample.y, learned=False)
         figures.after = metric_plots.plot_projection(model, sample.rows, sample.y)
     elif rows_as_points and isinstance(model, MetricKNN):

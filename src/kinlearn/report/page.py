@@ -91,6 +91,7 @@ def model_html(model: Model) -> str:
     facts, figures = model_facts(model), Figures()
     content = {"title": repr(model), "facts": facts, "figures": figures}
     if not isinstance(model, BranchedClassifier):
+        assert isinstance(model, metric_plots.Metric)
         figures.importance = metric_plots.plot_importance(model, 10)
         return _render("notebook.html", **content)
     facts |= {f"held-out {one.name}": f"{one.value:.3f}" for one in judge(model, None).scores}

@@ -3,28 +3,32 @@
 import copy
 import hashlib
 import json
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
-from sklearn.utils.validation import check_is_fitted
 
 import kinlearn
 from kinlearn.core.errors import InputError
 from kinlearn.core.writing import replacing
 from kinlearn.data.schema import Reading
 from kinlearn.decisions.classifier import Classifier
-from kinlearn.metric.linear import LinearMetric
-from kinlearn.storage import format1
+from kinlearn.features.columns import ReadsColumns
 from kinlearn.storage.packing import build_tagged, pack, unpack
 from kinlearn.storage.probe import make_probe, passes_probe
 
-FORMAT_VERSION = 2
+if TYPE_CHECKING:
+    from kinlearn.metric.linear import LinearMetric
 
-Model = Classifier | LinearMetric
+    Model = Classifier | LinearMetric
+else:
+    Model = ReadsColumns  # their common base, which does not import scikit-learn
+
+FORMAT_VERSION = 2
 
 
 def save(model: Model, path: str | PathLike[str], reading: Reading | None = None) -> None:
@@ -38,6 +42,8 @@ def save(model: Model, path: str | PathLike[str], reading: Reading | None = None
         For a model that was fitted on a `Dataset`'s `X`: its `reading`, so that commands read
         later files the same way. A model from `train` or `load` has one already.
     """
+    from sklearn.utils.validation import check_is_fitted
+
     if not isinstance(model, Model):
         raise TypeError(f"Only kinlearn's estimators can be saved; got a {type(model).__name__}.")
     check_is_fitted(model)
@@ -66,12 +72,27 @@ def load(path: str | PathLike[str]) -> Any:
         If the file is missing, cut short, altered, not a model or from a newer kinlearn, or if
         this machine computes the model's features differently from the one that saved it.
     """
+    return _load(path, fits=True)
+
+
+def load_to_answer(path: str | PathLike[str]) -> Model:
+    """`load` a model that need not be fitted or saved again, to run on all the cores here."""
+    model = _load(path, fits=False)
+    if hasattr(model, "n_jobs"):
+        model.n_jobs = None
+    return model
+
+
+def _load(path: str | PathLike[str], fits: bool) -> Any:
     metadata, arrays = _read(Path(path))
     try:
         description = json.loads(metadata["description"])
         if metadata["format_version"] == "1":
+            from kinlearn.storage import format1
+
             return format1.read_model(description, arrays)
-        model, probe = unpack([description["model"], description["probe"]], arrays, build_tagged)
+        build = partial(build_tagged, fits=fits)
+        model, probe = unpack([description["model"], description["probe"]], arrays, build)
         if not isinstance(model, Model):
             raise ValueError("it is no estimator")
         same = passes_probe(model, probe)

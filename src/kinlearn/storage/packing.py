@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
 
-from kinlearn.core.state import TAGGED, Stateful
+from kinlearn.core.state import Stateful
+from kinlearn.storage.tags import tagged_class
 
 Arrays = dict[str, np.ndarray]
 
@@ -48,7 +48,7 @@ def pack(value: Any) -> tuple[Any, Arrays]:
             return {"type": "csr", "shape": visit(list(rows.shape)), "parts": visit(parts)}
         if isinstance(item, Stateful) and "_tag" in vars(type(item)):
             # An estimator that is a setting, such as `MetricKNN.metric`, has learned nothing.
-            blank = isinstance(item, BaseEstimator) and "columns_" not in dir(item)
+            blank = hasattr(item, "get_params") and "columns_" not in dir(item)
             fields = item.get_params(deep=False) if blank else item.export_state()  # type: ignore[attr-defined]
             packed = {name: visit(part) for name, part in fields.items()}
             return {"type": "unfitted" if blank else "object", "tag": item._tag, "fields": packed}
@@ -87,9 +87,8 @@ def unpack(tree: Any, arrays: Arrays, build: Callable[[dict[str, Any], Callable]
     return visit(tree)
 
 
-def build_tagged(node: dict[str, Any], visit: Callable[[Any], Any]) -> Stateful:
+def build_tagged(node: dict[str, Any], visit: Callable[[Any], Any], fits: bool = True) -> Stateful:
     """Build one of kinlearn's tagged classes; nothing else is ever built."""
-    if node["tag"] not in TAGGED:
-        raise ValueError(f"unknown tag {node['tag']!r}")
-    kind, fields = TAGGED[node["tag"]], {name: visit(v) for name, v in node["fields"].items()}
+    kind = tagged_class(node["tag"], fits)
+    fields = {name: visit(part) for name, part in node["fields"].items()}
     return kind(**fields) if node["type"] == "unfitted" else kind.from_state(fields)

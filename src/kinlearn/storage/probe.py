@@ -7,7 +7,7 @@ from scipy import sparse
 
 from kinlearn.data.schema import Rows
 from kinlearn.features.columns import ColumnEncoder
-from kinlearn.multilabel.classifier import BranchedClassifier
+from kinlearn.multilabel.model import BranchedModel
 
 if TYPE_CHECKING:
     from kinlearn.storage.model_file import Model
@@ -70,7 +70,7 @@ def _compute(model: "Model", sample: dict[str, Any]) -> dict[str, Any]:
     columns = model.columns_
     rows, encoder = (
         _rows(columns, sample),
-        model.encoder_ if isinstance(model, BranchedClassifier) else None,
+        model.encoder_ if isinstance(model, BranchedModel) else None,
     )
     texts = zip(columns.vectorizers_, columns.texts(rows), strict=True)
     return {

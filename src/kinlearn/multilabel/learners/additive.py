@@ -3,14 +3,13 @@
 from typing import Any
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.optimize import minimize
 
 from kinlearn.core.parallel import row_chunks
 from kinlearn.core.progress import track
 from kinlearn.core.state import Stateful
 from kinlearn.features.ranks import wide_categories
-from kinlearn.metric.neighbors import single_threaded_blas
 from kinlearn.multilabel.learners.losses import log_losses, usual_logits
 from kinlearn.multilabel.learners.protocol import Inputs
 from kinlearn.multilabel.rows import TrainingRows
@@ -44,8 +43,7 @@ class AdditiveModels(Stateful):
         weights = np.stack([examples.outside(fold)[used] for fold in range(n_folds)])
         problem = _Problem(terms, examples.Y[used], weights, examples.exclusive)
         fits = [(ridge, values * 0) for ridge in _RIDGES] + [(_WIDE_RIDGE, values)] * bool(blocks)
-        with single_threaded_blas():
-            self._solved = np.stack([problem.solve(*fit) for fit in track(fits, "Additive models")])
+        self._solved = np.stack([problem.solve(*fit) for fit in track(fits, "Additive models")])
 
         views = np.empty((len(fits), n_rows, n_labels), dtype=np.float32)
         for fold in range(n_folds):
@@ -116,7 +114,9 @@ class _Problem:
 
         start = np.zeros(shape) if self.last is None else self.last / units
         options = {"maxiter": _STEPS, "ftol": 1e-5}
-        fitted = minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options=options).x
+        fitted = scipy.optimize.minimize(
+            loss, start.ravel(), jac=True, method="L-BFGS-B", options=options
+        ).x
         self.last = (fitted.reshape(shape) * units).astype(np.float32)
         solved = self.last.reshape(*self.usual.shape, -1).copy()
         solved[:, :, 0] += self.usual

@@ -1,7 +1,9 @@
 """The log loss of classes or of label sets, for learners that fit it themselves."""
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
+
+_SURE = 30.0
 
 
 def usual_logits(Y: np.ndarray, weights: np.ndarray, exclusive: bool) -> np.ndarray:
@@ -13,7 +15,10 @@ def usual_logits(Y: np.ndarray, weights: np.ndarray, exclusive: bool) -> np.ndar
 def log_losses(logits: np.ndarray, Y: np.ndarray, exclusive: bool) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's loss, and its slope in each logit. Labels lie along the first axis."""
     if not exclusive:
-        return (np.logaddexp(0, logits) - Y * logits).sum(axis=0), expit(logits) - Y
+        bounded = logits.clip(-_SURE, _SURE)  # several times as fast as logaddexp and expit
+        odds = np.exp(bounded)
+        losses = np.log(1 + odds) + (logits - bounded).clip(0) - Y * logits
+        return losses.sum(axis=0), odds / (1 + odds) - Y
     logits = logits - logits.max(axis=0)
     chances = np.exp(logits)
     totals = chances.sum(axis=0)

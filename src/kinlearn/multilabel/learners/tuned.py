@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import expit, logsumexp, softmax
 
 from kinlearn.core.parallel import run_parallel
@@ -82,4 +82,4 @@ def _regress(
         return value, np.tensordot(terms, errors * weights[:, None], 2) + pull * away
 
     bounds = [*[(0, None)] * (len(prior) - 1), (None, None)]
-    return minimize(loss, prior, jac=True, bounds=bounds).x
+    return scipy.optimize.minimize(loss, prior, jac=True, bounds=bounds).x

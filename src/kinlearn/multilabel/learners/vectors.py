@@ -5,13 +5,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from scipy import linalg
-from sklearn.preprocessing import normalize
 
 from kinlearn.core.parallel import row_chunks
 from kinlearn.core.progress import track
 from kinlearn.core.state import Stateful
 from kinlearn.data.folds import sample_rows
 from kinlearn.features.encoder.sentences import as_integers
+from kinlearn.features.sketch import unit_rows
 from kinlearn.multilabel.learners.protocol import Inputs
 from kinlearn.multilabel.rows import TrainingRows
 
@@ -90,7 +90,7 @@ class VectorModels(Stateful):
 
     @cached_property
     def _directions(self) -> np.ndarray:
-        return normalize(self.landmarks_.astype(np.float32))
+        return unit_rows(self.landmarks_.astype(np.float32))
 
     def _kernel(self, vectors: np.ndarray) -> np.ndarray:
         values = vectors @ self._directions.T
@@ -105,7 +105,7 @@ def label_means(
     """Return, for each label, the direction from all rows' mean to that of its rows and name."""
     positives, centre = Y.T * weights, vectors.mean(axis=0)
     counts = positives.sum(axis=1) + names.any(axis=1)
-    return normalize(positives @ vectors + names - counts[:, None] * centre).astype(np.float32)
+    return unit_rows(positives @ vectors + names - counts[:, None] * centre).astype(np.float32)
 
 
 def follows_labels(scores: np.ndarray, Y: np.ndarray, errors: float) -> bool:
@@ -119,15 +119,15 @@ def _made_up_vectors(vectors: np.ndarray, count: int, rng: np.random.Generator) 
     distinct = np.unique(vectors, axis=0)
     centres = distinct[rng.permutation(len(distinct))[: len(distinct) // 4 + 1]]
     for _ in range(4):  # k-means that drops small clusters; the rows outnumber them, so one stays
-        nearest = (distinct @ normalize(centres).T).argmax(axis=1)
+        nearest = (distinct @ unit_rows(centres).T).argmax(axis=1)
         members = pd.DataFrame(distinct).groupby(nearest)
         sizes = members.size().to_numpy()
         centres = members.mean().to_numpy()[sizes >= min(_FEWEST_IN_CLUSTER, sizes.max())]
-    own = centres[(distinct @ normalize(centres).T).argmax(axis=1)]
+    own = centres[(distinct @ unit_rows(centres).T).argmax(axis=1)]
     spread = (distinct - own).T.astype(np.float64) @ (distinct - own) / len(distinct)
     root = linalg.cholesky(spread + 1e-6 * np.eye(len(spread)))
     noise = rng.standard_normal((count, len(root))) @ root
-    return normalize(own[rng.integers(len(own), size=count)] + noise)
+    return unit_rows(own[rng.integers(len(own), size=count)] + noise)
 
 
 class _Ridge:

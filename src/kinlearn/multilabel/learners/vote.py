@@ -6,7 +6,7 @@ from scipy import sparse
 from kinlearn.core.parallel import run_parallel
 from kinlearn.core.state import Stateful
 from kinlearn.metric.factors import project
-from kinlearn.metric.neighbors import NeighborIndex, single_threaded_blas, vote
+from kinlearn.metric.neighbors import NeighborIndex, vote
 from kinlearn.metric.references import References
 from kinlearn.metric.voting import MOST_NEIGHBORS, neighbor_weights
 from kinlearn.multilabel.learners.protocol import Inputs
@@ -37,8 +37,7 @@ class NeighborVote(Stateful):
         self.n_neighbors_ = int(np.clip(n_voters // 2, 1, MOST_NEIGHBORS))
         self.floors_ = self._floors(examples.Y)
         tasks = [(examples, examples.folds == fold, factor) for fold, factor in enumerate(factors)]
-        with single_threaded_blas():
-            found = run_parallel(self._score_fold, tasks, n_jobs, "Neighbours", local=True)
+        found = run_parallel(self._score_fold, tasks, n_jobs, "Neighbours", local=True)
         views = np.empty((len(_POWERS), *examples.Y.shape), dtype=np.float32)
         for (_, own, _), scores in zip(tasks, found, strict=True):
             views[:, own] = scores

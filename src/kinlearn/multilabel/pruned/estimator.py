@@ -33,7 +33,7 @@ class Prunes(SimilarRows):
 
     def _prunes(self, labels: LabelCodec, n_rows: int) -> bool:
         """Whether asked to, or free to where rows x labels or labels x labels would be slow."""
-        settings, n_labels = self.get_params(), len(labels.classes_)
+        settings, n_labels = vars(self), len(labels.classes_)
         own = [name for name in _NETWORK_SETTINGS if str(settings[name]) != "auto"]
         if settings["structure"] == "pruned":
             if own:

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy
 from scipy import sparse
 from scipy.special import expit, logit
 
 from kinlearn.core.jit import kernel
-from kinlearn.core.parallel import row_chunks, run_parallel
+from kinlearn.core.parallel import even_chunks, run_parallel
 from kinlearn.core.progress import track
 from kinlearn.core.scores import ranking_scores
 from kinlearn.core.shortlists import Shortlists, best_entries
@@ -139,7 +140,7 @@ def _grower(
 
 
 def _by_chunk(function: Callable[..., Any], X: sparse.csr_array, *others: Any) -> list[Any]:
-    chunks = [(rows,) for rows in row_chunks(X.shape[0], _CHUNK_ROWS) or [slice(0)]]
+    chunks = [(rows,) for rows in even_chunks(X.shape[0], _CHUNK_ROWS)]
     return run_parallel(lambda rows: function(X[rows], *others), chunks, local=True)
 
 
@@ -153,8 +154,6 @@ def _terms(chances: np.ndarray) -> list[np.ndarray]:
 
 def _calibrate(terms: list[np.ndarray], hits: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Fit a logistic regression in which a higher chance never gives a lower probability."""
-    from scipy.optimize import minimize
-
     design = np.stack(np.broadcast_arrays(*terms), dtype=np.float64)
     start = np.array([1.0, 1, 0, 0, 0])
 
@@ -167,7 +166,7 @@ def _calibrate(terms: list[np.ndarray], hits: np.ndarray, weights: np.ndarray) -
         )
 
     bounds = [(0.05, None), (0.05, None), *[(None, None)] * (len(terms) - 2)]
-    return minimize(loss, start, jac=True, bounds=bounds, options={"maxiter": 50}).x
+    return scipy.optimize.minimize(loss, start, jac=True, bounds=bounds, options={"maxiter": 50}).x
 
 
 @kernel

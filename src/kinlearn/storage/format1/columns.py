@@ -11,9 +11,10 @@ from kinlearn.data.labels import LabelCodec
 from kinlearn.data.schema import Reading, Schema
 from kinlearn.decisions.precision import PrecisionRecord
 from kinlearn.decisions.rules import MEASURES, DecisionRules
+from kinlearn.features.characters import alphabet
 from kinlearn.features.columns import ColumnEncoder
 from kinlearn.features.numbers import NumberBlock
-from kinlearn.features.terms import TermRules, character_tables
+from kinlearn.features.terms import TermRules
 from kinlearn.features.tfidf import TextVectorizer
 
 Fields = dict[str, Any]
@@ -106,7 +107,7 @@ def _short_words() -> Iterator[list[str]]:
     """Yield ever larger guesses at the terms of a text in any language."""
     yield ["the", "of", "to", "and", "in", "is", *"a.,0のに的ив"]
     yield [chr(code) for code in range(33, 0xD800)]
-    folded = character_tables(False)[1]
+    folded = alphabet(False).folded  # the words above have filled it
     for start in range(0, 0x1400, 128):  # the starts of words, one alphabet at a time
         letters = [chr(c) for c in np.unique(folded[start : start + 128]) if chr(c).isalpha()]
         yield list(map("".join, product(letters[:64], repeat=3)))
