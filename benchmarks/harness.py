@@ -1,6 +1,7 @@
 """What every benchmark needs: options, peer environments, measured processes and tables."""
 
 import argparse
+import compileall
 import json
 import os
 import subprocess
@@ -56,6 +57,8 @@ def peer_python(name: str) -> str:
 
 def measure(*command: Any, env: dict[str, str] | None = None) -> Run:
     """Run a command; return its wall time, peak memory and output."""
+    # An installed package has its bytecode, but a clone may not.
+    compileall.compile_dir(HERE.parent / "src", quiet=1)
     # Linux carries a parent's peak memory over to its child, so a small process does the timing.
     timer = [sys.executable, "-S", __file__, *map(str, command)]
     done = subprocess.run(timer, capture_output=True, text=True, env=os.environ | (env or {}))

@@ -1,46 +1,32 @@
-"""Test-split accuracy of the default classifier beside its peers."""
-
-import sys
+"""Test-split accuracy of the default classifier beside its tuned peers."""
 
 import numpy as np
 from harness import options, print_table
-from multilabel_data import MULAN_SETS, SEEDS, TEXT_SETS, load_split, run_peer, three
+from multilabel_data import MULAN_SETS, SEEDS, TEXT_SETS, load_split, score_peer, three
 
-SVMS = [("linear_svm", {"C": C, "balanced": b}) for C in (0.3, 1, 3) for b in (False, True)]
-TEXT_PEERS = {
-    "LinearSVC": SVMS,
-    "LibMultiLabel": [
-        ("libmultilabel", {"mode": f"train_{m}"}) for m in ("thresholding", "cost_sensitive")
-    ],
-    "fastText": [("fasttext", {})],
-}
-TABLE_PEERS = {"BOOMER": [("boomer", {})], "extra trees": [("extra_trees", {})]}
+TEXT_PEERS = {"LinearSVC": "linear_svm", "LibMultiLabel": "libmultilabel", "fastText": "fasttext"}
+TABLE_PEERS = {"BOOMER": "boomer", "extra trees": "extra_trees"}
+TITLES = ("one answer, tuned for micro-F1", "an answer tuned for each measure")
 
 
-def best_of(split, runs):
-    """Each figure from whichever setting does best on the test rows, which flatters the peer."""
-    scores = []
-    for peer, settings in runs:
-        try:
-            scores.append(run_peer(split, peer, **settings)[0])
-        except RuntimeError as error:  # fastText sometimes aborts with NaN
-            print(str(error)[-300:], file=sys.stderr)
-    return np.max(scores, axis=0) if scores else [np.nan] * 3
+def scores_of(split, method):
+    if method == "kinlearn":
+        return np.mean([split.score_model(split.fit(seed)) for seed in SEEDS], axis=0)
+    return score_peer(split, (TEXT_PEERS | TABLE_PEERS)[method])
 
 
 def main():
-    folder = options(__doc__).parse_args().data
-    title = "exact match / micro-F1 / macro-F1"
-    for kind, names, peers in (
-        ("Text", TEXT_SETS, TEXT_PEERS),
-        ("Tables", MULAN_SETS, TABLE_PEERS),
-    ):
-        rows = []
-        for name in names:
-            split = load_split(folder, name)
-            ours = np.mean([split.score_rules(split.fit(seed)) for seed in SEEDS], axis=0)
-            rows.append([name, three(ours), *(three(best_of(split, r)) for r in peers.values())])
-        print_table(f"{kind}: {title}", ["data", "kinlearn", *peers], rows)
+    parser, everyone = options(__doc__), ["kinlearn", *TEXT_PEERS, *TABLE_PEERS]
+    parser.add_argument("--sets", nargs="+", default=TEXT_SETS + MULAN_SETS)
+    parser.add_argument("--only", nargs="+", choices=everyone, default=everyone)
+    given = parser.parse_args()
+    for names, peers in ((TEXT_SETS, TEXT_PEERS), (MULAN_SETS, TABLE_PEERS)):
+        methods = [method for method in ("kinlearn", *peers) if method in given.only]
+        splits = {name: load_split(given.data, name) for name in names if name in given.sets}
+        found = {name: [scores_of(own, m) for m in methods] for name, own in splits.items()}
+        for place, title in enumerate(TITLES if found and methods else ()):
+            rows = [[name, *(three(own[place]) for own in found[name])] for name in found]
+            print_table(f"Exact match / micro-F1 / macro-F1: {title}", ["data", *methods], rows)
 
 
 if __name__ == "__main__":

@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from harness import HERE, PEERS, measure, peer_python
+from harness import HERE, PEERS, Run, measure, peer_python
+from peer_tuning import MEASURES
 from sklearn.metrics import accuracy_score, f1_score
 
 import kinlearn as kl
+from kinlearn.data.frames import take_rows
 from kinlearn.data.labels import LabelCodec
 
 TEXT_SETS = ("reuters", "goemotions", "chabsa")
 FILES = {name: name for name in (*TEXT_SETS, "banking77")} | {"nlupp": "nlupp-banking"}
 MULAN_SETS = ("emotions", "yeast", "enron", "medical", "bibtex")
-MEASURES = ("exact_match", "micro_f1", "macro_f1")
 SEEDS = (0, 1, 2)
 
 
@@ -53,11 +54,26 @@ class Split(NamedTuple):
         ]
         return [accuracy_score(self.Y_test, predicted), *f1]
 
-    def score_rules(self, model: kl.BranchedClassifier) -> list[float]:
-        """Each measure under the model's own rule for it."""
+    def score_answers(self, answers: list[np.ndarray]) -> np.ndarray:
+        """Given an answer for each measure: the scores of micro-F1's, and each measure's own."""
+        scores = np.array([self.score(answer) for answer in answers])
+        return np.array([scores[MEASURES.index("micro_f1")], scores.diagonal()])
+
+    def score_model(self, model: kl.BranchedClassifier) -> np.ndarray:
+        """The scores of plain `predict`, and of each measure under the model's own rule for it."""
         P = model.predict_proba(self.X_test)
-        answers = [self.widen(model, model.decision_.decide(P, measure)) for measure in MEASURES]
-        return [self.score(answer)[at] for at, answer in enumerate(answers)]
+        return self.score_answers(
+            [self.widen(model, model.decision_.decide(P, m)) for m in MEASURES]
+        )
+
+    def score_rules(self, model: kl.BranchedClassifier) -> np.ndarray:
+        return self.score_model(model)[1]
+
+    def validation(self, seed: int) -> "Split":
+        """A fifth of the training rows in place of the test rows."""
+        held = np.random.default_rng(seed).permutation(len(self.Y)) % 5 == 0
+        test = self._take(np.flatnonzero(held))
+        return self._take(np.flatnonzero(~held))._replace(X_test=test.X, Y_test=test.Y)
 
     def commonest(self, n_labels: int) -> "Split":
         """Only the commonest labels, and the texts that have one of them."""
@@ -78,7 +94,7 @@ class Split(NamedTuple):
         return self._take(np.concatenate([order[has[order] > 0][:per_label] for has in self.Y.T]))
 
     def _take(self, rows: np.ndarray) -> "Split":
-        return self._replace(X=[self.X[row] for row in rows], Y=self.Y[rows])
+        return self._replace(X=take_rows(self.X, rows), Y=self.Y[rows])
 
 
 def load_split(folder: Path, name: str) -> Split:
@@ -99,15 +115,28 @@ def load_case(folder: Path, case: str, seed: int) -> Split:
     return split.sample(int(size), seed) if size else split
 
 
-def run_peer(split: Split, peer: str, **settings: Any) -> tuple[list[float], dict[str, float]]:
-    """Return the scores of a function of multilabel_peers.py, and its seconds and peak memory."""
+def run_peer(split: Split, task: str, peer: str, **setting: Any) -> Run:
+    """Run a task of multilabel_peers.py in a process of its own."""
     python = peer_python(peer) if peer in PEERS else sys.executable
-    parts = [p if isinstance(p, list) else np.asarray(p).tolist() for p in split[:3]]
+    parts = split.X, split.X_test[: 0 if task == "train" else None]
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "split.json").write_text(json.dumps(parts))
-        run = measure(python, HERE / "multilabel_peers.py", folder, peer, json.dumps(settings))
-        predicted = np.load(Path(folder, "predicted.npy"))
-    return split.score(predicted), run.answer() | {"peak_mb": run.peak_mb}
+        rows = [p if isinstance(p, list) else np.asarray(p).tolist() for p in parts]
+        Path(folder, "rows.json").write_text(json.dumps(rows))
+        np.save(Path(folder, "Y.npy"), split.Y.astype(bool))
+        return measure(
+            python, HERE / "multilabel_peers.py", task, peer, folder, json.dumps(setting)
+        )
+
+
+def score_peer(split: Split, peer: str) -> np.ndarray:
+    """`Split.score_model` for a peer whose settings and cut-offs are tuned on validation rows."""
+    found = run_peer(split, "answer", peer).answer()
+    answers = np.zeros((len(MEASURES), *split.Y_test.shape), dtype=bool)
+    for answer, places in zip(answers, found["labels"], strict=True):
+        answer[*np.reshape(places, (-1, 2)).astype(int).T] = True
+    scores = split.score_answers(list(answers))
+    print(f"{peer} chose {found['chosen']}: {'; '.join(map(three, scores))}", file=sys.stderr)
+    return scores
 
 
 def three(scores: Any) -> str:

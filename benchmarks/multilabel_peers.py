@@ -1,71 +1,73 @@
-"""Fit one multi-label peer on a saved split; `multilabel_data.run_peer` calls this.
+"""The multi-label peers, and the settings that each may choose among.
 
-It runs in the peer's own environment, so it imports nothing of kinlearn's. It saves the test
-predictions, and prints the seconds taken to train from raw input, to predict, and per single text.
+``multilabel_peers.py TASK PEER FOLDER SETTING`` runs in the peer's own environment, so this file
+imports nothing of kinlearn's. `multilabel_data` calls it.
 """
 
 import json
+import os
+import string
 import sys
-import time
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from harness import best_time
+from peer_tuning import MEASURES, decide, tune
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
+NEVER = -1e9  # the score of a label that no training row had
 
-def tfidf(texts):
+
+class Fitted(NamedTuple):
+    score: Callable  # from raw rows to rows x labels scores
+    answer: Callable | None = None  # the peer's own quickest way from raw rows to labels
+
+
+def tfidf(texts, longest=2):
+    """Words and punctuation marks, up to `longest` in a row; without spaces, one more character."""
     from sklearn.feature_extraction.text import TfidfVectorizer
 
+    shared = {"sublinear_tf": True, "min_df": 2}
     if has_spaces(texts):
-        return TfidfVectorizer(
-            sublinear_tf=True, ngram_range=(1, 2), min_df=2, token_pattern=r"\w+|\S"
-        )
-    return TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 3), min_df=2, analyzer="char")
+        return TfidfVectorizer(ngram_range=(1, longest), token_pattern=r"\w+|\S", **shared)
+    return TfidfVectorizer(ngram_range=(1, longest + 1), analyzer="char", **shared)
 
 
 def has_spaces(texts):
     return np.mean([text.count(" ") for text in texts[:200]]) > 2
 
 
-def at_least_one(scores, cut, Y):
-    chosen = scores > cut
-    if Y.any(axis=1).all():
-        chosen[np.arange(len(scores)), scores.argmax(axis=1)] = True
-    return chosen
-
-
-def linear_svm(X, Y, C=1.0, balanced=False):
+def linear(learner, encode, features, Y):
+    """Fit a scikit-learn linear model, and score all labels by one matrix product."""
     from sklearn.multiclass import OneVsRestClassifier
-    from sklearn.pipeline import make_pipeline
+
+    seen = Y.any(axis=0)
+    if (Y.sum(axis=1) == 1).all():
+        fitted = [learner.fit(features, Y.argmax(axis=1))]
+    else:
+        n_jobs = -1 if len(Y) > 2000 else 1
+        fitted = OneVsRestClassifier(learner, n_jobs=n_jobs).fit(features, Y[:, seen]).estimators_
+    weights, intercepts = np.zeros((features.shape[1], len(seen))), np.full(len(seen), NEVER)
+    weights[:, seen] = np.vstack([one.coef_ for one in fitted]).T
+    intercepts[seen] = np.concatenate([one.intercept_ for one in fitted])
+    return Fitted(lambda rows: encode(rows) @ weights + intercepts)
+
+
+def linear_svm(X, Y, C, balanced):
     from sklearn.svm import LinearSVC
 
-    svm = LinearSVC(C=C, class_weight="balanced" if balanced else None, random_state=0)
-    model = make_pipeline(tfidf(X), OneVsRestClassifier(svm)).fit(X, Y)
-    return lambda rows: at_least_one(model.decision_function(rows), 0, Y)
+    svm, terms = LinearSVC(C=C, class_weight="balanced" if balanced else None), tfidf(X)
+    return linear(svm.set_params(random_state=0), terms.transform, terms.fit_transform(X), Y)
 
 
-def one_or_many(learner, features, Y):
-    """Fit a scikit-learn model; return a function from features to a 0/1 matrix."""
-    from sklearn.multiclass import OneVsRestClassifier
-
-    if (Y.sum(axis=1) == 1).all():
-        learner.fit(features, Y.argmax(axis=1))
-        return lambda rows: np.eye(Y.shape[1], dtype=bool)[learner.predict(rows)]
-    seen, each = Y.any(axis=0), OneVsRestClassifier(learner)
-    each.fit(features, Y[:, seen])
-
-    def predict(rows):
-        scores = np.full((rows.shape[0], Y.shape[1]), -np.inf)
-        scores[:, seen] = each.decision_function(rows)
-        return at_least_one(scores, 0, Y)
-
-    return predict
-
-
-def character_svm(X, Y, C=1.0):
+def character_svm(X, Y, C):
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.pipeline import make_union
     from sklearn.svm import LinearSVC
@@ -74,23 +76,32 @@ def character_svm(X, Y, C=1.0):
         TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2)),
         TfidfVectorizer(sublinear_tf=True, ngram_range=(2, 5), analyzer="char_wb"),
     )
-    predict = one_or_many(LinearSVC(C=C, random_state=0), terms.fit_transform(X), Y)
-    return lambda rows: predict(terms.transform(rows))
+    return linear(LinearSVC(C=C, random_state=0), terms.transform, terms.fit_transform(X), Y)
 
 
-def encoder_regression(X, Y, C=30.0):
+@cache
+def remembering_encoder(name):
+    """Trying settings needs each text's vector only once."""
     from sentence_transformers import SentenceTransformer
+
+    encoder, known = SentenceTransformer(name), {}
+
+    def encode(texts):
+        new = list({*texts} - known.keys())
+        known.update(zip(new, encoder.encode(new, normalize_embeddings=True), strict=True))
+        return np.array([known[text] for text in texts])
+
+    return encode
+
+
+def encoder_regression(X, Y, C):
     from sklearn.linear_model import LogisticRegression
 
-    encoder = SentenceTransformer(ENGLISH if has_spaces(X) else MULTILINGUAL)
-    vectors = encoder.encode(X, normalize_embeddings=True)
-    predict = one_or_many(LogisticRegression(C=C, max_iter=1000), vectors, Y)
-    return lambda rows: predict(encoder.encode(rows, normalize_embeddings=True))
+    encode = remembering_encoder(ENGLISH if has_spaces(X) else MULTILINGUAL)
+    return linear(LogisticRegression(C=C, max_iter=1000), encode, encode(X), Y)
 
 
 def setfit(X, Y, max_steps=-1):
-    import tempfile
-
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
@@ -103,12 +114,12 @@ def setfit(X, Y, max_steps=-1):
         arguments = TrainingArguments(folder, report_to="none", **settings)
         Trainer(model=model, args=arguments, train_dataset=rows).train()
 
-    def predict(texts):
+    def score(texts):
         scores = np.zeros((len(texts), Y.shape[1]))
         scores[:, seen] = model.predict_proba(texts, as_numpy=True)
-        return at_least_one(scores, 1 if exclusive else 0.5, Y)
+        return scores
 
-    return predict
+    return Fitted(score)
 
 
 def fine_tuned(X, Y, epochs=20, max_steps=3000):
@@ -140,75 +151,111 @@ def fine_tuned(X, Y, epochs=20, max_steps=3000):
     body.eval()
 
     @torch.no_grad()
-    def predict(texts):
-        scores = torch.cat([logits(texts[at : at + 32]) for at in range(0, len(texts), 32)])
-        return at_least_one(scores.numpy(), np.inf if exclusive else 0, Y)
+    def score(texts):
+        return torch.cat([logits(texts[at : at + 32]) for at in range(0, len(texts), 32)]).numpy()
 
-    return predict
+    return Fitted(score)
 
 
-def libmultilabel(X, Y, mode):
+def libmultilabel(X, Y, mode, longest):
     from libmultilabel import linear
     from scipy import sparse
-    from sklearn.feature_extraction.text import TfidfVectorizer
 
-    vectorizer = TfidfVectorizer() if has_spaces(X) else tfidf(X)  # its own default, if usable
-    features = vectorizer.fit_transform(X)
-    model = getattr(linear, mode)(sparse.csr_matrix(Y.astype(float)), features, verbose=False)
-    return lambda rows: at_least_one(model.predict_values(vectorizer.transform(rows)), 0, Y)
+    terms, labels = tfidf(X, longest), sparse.csr_matrix(Y.astype(float))
+    model = getattr(linear, f"train_{mode}")(labels, terms.fit_transform(X), verbose=False)
+    return Fitted(lambda rows: model.predict_values(terms.transform(rows)))
 
 
-def fasttext(X, Y):
-    import tempfile
-
+def fasttext(X, Y, **settings):
     import fasttext
 
     spaced = has_spaces(X)
 
     def line(text):
-        return " ".join(text.lower().split() if spaced else "".join(text.split()))
+        if not spaced:
+            return " ".join(text.replace("\n", " "))
+        text = text.lower().replace("\n", " ")
+        for mark in string.punctuation:  # several times as fast as a regular expression
+            text = text.replace(mark, f" {mark} ") if mark in text else text
+        return text
 
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
         for text, row in zip(X, Y, strict=True):
             print(*(f"__label__{j}" for j in np.flatnonzero(row)), line(text), file=file)
         file.flush()
-        settings = {"loss": "ova", "epoch": 25, "lr": 0.5, "wordNgrams": 2, "bucket": 200_000}
-        model = fasttext.train_supervised(file.name, verbose=0, thread=2, **settings)
+        settings |= {"loss": "ova", "bucket": 200_000, "thread": os.cpu_count(), "verbose": 0}
+        model = fasttext.train_supervised(file.name, **settings)
 
-    def predict(rows):
+    def answer(rows, threshold=0.5):
+        return model.predict(list(map(line, rows)), k=-1, threshold=threshold)
+
+    def score(rows):
         scores = np.zeros((len(rows), Y.shape[1]))
-        for row, names, chances in zip(
-            scores, *model.predict(list(map(line, rows)), k=5), strict=True
-        ):
+        for row, names, chances in zip(scores, *answer(rows, 0), strict=True):
             row[[int(name.removeprefix("__label__")) for name in names]] = chances
-        return at_least_one(scores, 0.5, Y)
+        return scores
 
-    return predict
+    return Fitted(score, answer)
 
 
-def extra_trees(X, Y):
-    from sklearn.ensemble import ExtraTreesClassifier
+def extra_trees(X, Y, **settings):
+    from sklearn.ensemble import ExtraTreesRegressor
 
-    return ExtraTreesClassifier(300, n_jobs=-1, random_state=0).fit(X, Y).predict
+    trees = ExtraTreesRegressor(300, n_jobs=-1, random_state=0, **settings)
+    return Fitted(trees.fit(X, Y).predict)
 
 
 def boomer(X, Y):
     from mlrl.boosting import BoomerClassifier
 
-    return BoomerClassifier().fit(X, Y).predict
+    model = BoomerClassifier().fit(X, Y.astype(np.uint8))
+    return Fitted(lambda rows: model.predict(rows, predict_scores=True))
+
+
+def grid(**choices):
+    return [dict(zip(choices, own, strict=True)) for own in product(*choices.values())]
+
+
+SETTINGS = {
+    linear_svm: grid(C=[0.1, 0.3, 1, 3], balanced=[False, True]),
+    character_svm: grid(C=[0.3, 1, 3]),
+    encoder_regression: grid(C=[3, 10, 30, 100, 300]),
+    libmultilabel: grid(mode=["1vsrest", "thresholding", "cost_sensitive"], longest=[1, 2]),
+    fasttext: grid(epoch=[5, 25, 75], lr=[0.2, 0.8], wordNgrams=[1, 3]),
+    extra_trees: grid(max_features=["sqrt", 0.2], min_samples_leaf=[1, 3]),
+}
+SLOW = (setfit, fine_tuned, boomer)  # these keep their authors' settings, and tune only cut-offs
+
+
+def answer_task(peer, X, Y, X_test, setting):
+    """Tune, refit on all rows, and answer under each measure's setting and cut-off."""
+    settings = [setting] if setting else SETTINGS.get(peer, [{}])
+    chosen = tune(peer, settings, X, Y, peer not in SLOW)
+    scores = cache(lambda own: peer(X, Y, **json.loads(own)).score(X_test))
+    answers = [decide(scores(json.dumps(chosen[m][0])), chosen[m][1], Y) for m in MEASURES]
+    return {
+        "labels": [np.argwhere(own).tolist() for own in answers],
+        "chosen": chosen["micro_f1"][0],
+    }
+
+
+def train_task(peer, X, Y, X_test, setting):
+    """One fit, for the caller to time as a whole process."""
+    peer(X, Y, **setting)
+
+
+def predict_task(peer, X, Y, X_test, setting):
+    """The seconds from raw rows to labels: for all test rows, and for one."""
+    fitted = peer(X, Y, **setting)
+    answer = fitted.answer or (lambda rows: (fitted.score(rows) > 0).nonzero())
+    one = best_time(lambda: [answer([text]) for text in X_test[:50]]) / 50
+    return best_time(lambda: answer(X_test), 10), one
 
 
 if __name__ == "__main__":
-    folder, peer, settings = Path(sys.argv[1]), globals()[sys.argv[2]], json.loads(sys.argv[3])
-    timed = settings.pop("timed", True)
-    X, Y, X_test = json.loads((folder / "split.json").read_text())
+    task, peer, folder, setting = sys.argv[1:]
+    X, X_test = json.loads(Path(folder, "rows.json").read_text())
     if not isinstance(X[0], str):
         X, X_test = np.array(X), np.array(X_test)
-    start = time.perf_counter()
-    predict = peer(X, np.array(Y), **settings)
-    seconds = {"train": time.perf_counter() - start}
-    np.save(folder / "predicted.npy", predict(X_test))
-    if timed and isinstance(X, list):
-        seconds["batch"] = best_time(lambda: predict(X_test))
-        seconds["one"] = best_time(lambda: [predict([text]) for text in X_test[:50]]) / 50
-    print(json.dumps(seconds))
+    arguments = globals()[peer], X, np.load(Path(folder, "Y.npy")), X_test, json.loads(setting)
+    print(json.dumps(globals()[f"{task}_task"](*arguments)))

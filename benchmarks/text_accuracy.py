@@ -2,7 +2,7 @@
 
 import numpy as np
 from harness import options, print_table
-from multilabel_data import SEEDS, load_case, run_peer, three
+from multilabel_data import SEEDS, load_case, score_peer, three
 
 CURVE = [f"banking77:{size}" for size in ("5x", "10x", "20x", "50x")]
 CASES = [*CURVE, "banking77", "nlupp:200", "nlupp", "reuters:200", "goemotions:200", "chabsa:200"]
@@ -17,9 +17,9 @@ PEERS = {
 
 def scores_of(split, model, seed):
     if model in EFFORTS:
-        scores = split.score_rules(split.fit(seed, effort=model))
+        scores = split.score_model(split.fit(seed, effort=model))[0]
     else:
-        scores = run_peer(split, PEERS[model][1], timed=False)[0]
+        scores = score_peer(split, PEERS[model][1])[0]
     return scores[:1] if split.exclusive else scores
 
 
@@ -39,7 +39,9 @@ def main():
         ]
         rows.append([case, *map(three, means)])
     header = [PEERS[model][0] if model in PEERS else f'`"{model}"`' for model in arguments.only]
-    print_table("Accuracy, or exact match / micro-F1 / macro-F1", ["data", *header], rows)
+    print_table(
+        "Accuracy, or exact match / micro-F1 / macro-F1 of one answer", ["data", *header], rows
+    )
 
 
 if __name__ == "__main__":

@@ -1,9 +1,8 @@
 """What the pretrained encoder costs: training beside SetFit, predicting beside `encode`."""
 
-import json
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 from harness import best_time, measure, options, print_table
@@ -24,22 +23,18 @@ class Fits:
         self.folder, self.scratch, self.done = folder, scratch, {}
 
     def __call__(self, case, effort="auto"):
-        """Return the model's file, the seconds that `fit` took, and the peak memory."""
+        """Return the model's file, and the process's seconds and peak memory."""
         if (case, effort) not in self.done:
             path = self.scratch / f"{len(self.done)}.kin"
             run = measure(
                 sys.executable, __file__, "--data", self.folder, "--fit", case, effort, path
             )
-            self.done[case, effort] = path, run.answer(), run.peak_mb
+            self.done[case, effort] = path, run.seconds, run.peak_mb
         return self.done[case, effort]
 
 
 def fit_one(folder, case, effort, path):
-    split, start = load_case(folder, case, 0), time.perf_counter()
-    model = split.fit(0, effort=effort)
-    seconds = time.perf_counter() - start
-    kl.save(model, path)
-    print(json.dumps(seconds))
+    kl.save(load_case(folder, case, 0).fit(0, effort=effort), path)
 
 
 def training(fits, arguments, effort="auto", cases=CASES):
@@ -49,7 +44,7 @@ def training(fits, arguments, effort="auto", cases=CASES):
         sizes = f"{peak_mb:,.0f} MB", f"{path.stat().st_size / 1e6:.0f} MB"
         rows.append([case, f"{seconds:.0f} s", *sizes])
         if arguments.scores:
-            rows[-1].append(three(load_case(arguments.data, case, 0).score_rules(kl.load(path))))
+            rows[-1].append(three(load_case(arguments.data, case, 0).score_model(kl.load(path))[0]))
     header = ["data", "fit", "peak", "model file", *["scores"] * arguments.scores]
     print_table(f'Training with effort="{effort}"', header, rows)
 
@@ -60,14 +55,15 @@ def best(fits, arguments):
 
 def beside_setfit(fits, arguments):
     split, steps = load_case(arguments.data, FEW_SHOT, 0), arguments.setfit_steps
-    ours = fits(FEW_SHOT)[1]
+    ours, train = fits(FEW_SHOT)[1], partial(run_peer, split, "train", "setfit")
     if steps:  # two short runs tell the cost of a step from that of loading and of the head
-        runs = [run_peer(split, "setfit", max_steps=n, timed=False)[1] for n in (1, 1 + steps)]
-        step = (runs[1]["train"] - runs[0]["train"]) / steps
-        theirs, how = runs[0]["train"] + step * (SETFIT_STEPS - 1), f"projected from {steps} steps"
+        one, more = (train(max_steps=n).seconds for n in (1, 1 + steps))
+        theirs, how = (
+            one + (more - one) / steps * (SETFIT_STEPS - 1),
+            f"projected from {steps} steps",
+        )
     else:
-        scores, seconds = run_peer(split, "setfit", timed=False)
-        theirs, how = seconds["train"], f"accuracy {three(scores[:1])}"
+        theirs, how = train().seconds, "run in full"
     row = [FEW_SHOT, f"{theirs:.0f} s ({how})", f"{ours:.0f} s ({theirs / ours:.1f}x)"]
     print_table("Training beside SetFit", ["data", "SetFit", "kinlearn"], [row])
 
