@@ -18,7 +18,7 @@ test-oldest:
 	OMP_NUM_THREADS=1 .venv-oldest/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 docs: .venv/ready
-	$(BIN)/mkdocs build --strict
+	$(BIN)/zensical build --clean --strict
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

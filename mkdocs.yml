@@ -1,6 +1,5 @@
 site_name: kinlearn
 theme:
-  name: material
   font: false
 nav:
   - Home: index.md

@@ -1,68 +1,125 @@
-"""Speed and memory of text classification, through Python and the command line, beside peers."""
+"""Speed and memory on words, through Python and the command line, beside peers."""
 
 import json
+import os
+import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from harness import best_time, measure, options, print_table
 from multilabel_data import TEXT_SETS, load_split, run_peer
 
-import kinlearn as kl
 from kinlearn.io.demo_data import generate_corpus
 
 KINLEARN = (sys.executable, "-m", "kinlearn")
+# The settings that multilabel_accuracy.py chooses for micro-F1.
+FASTTEXT = {
+    "reuters": {"epoch": 75, "lr": 0.8, "wordNgrams": 1},
+    "goemotions": {"epoch": 5, "lr": 0.2, "wordNgrams": 1},
+    "chabsa": {"epoch": 25, "lr": 0.8, "wordNgrams": 3},
+}
+ONE_THREAD = {"OMP_NUM_THREADS": "1"}
+SEARCH = """
+import sys, kinlearn as kl
+from sklearn.model_selection import GridSearchCV
+from sklearn.preprocessing import MultiLabelBinarizer
+data = kl.read_dataset(sys.argv[1])
+model = kl.TextClassifier(effort="fast", n_jobs=1 if sys.argv[2:] else None, random_state=0)
+search = GridSearchCV(model, {"structure": ["auto", "shared"]}, cv=2, n_jobs=-1, refit=False)
+search.fit(data.X["text"], MultiLabelBinarizer().fit_transform(data.y))
+"""
 
 
-def beside_peers(folder, scratch):
-    training, predicting = [], []
+def quickest(run, repeats=3):
+    return min((run() for _ in range(repeats)), key=lambda done: done.seconds)
+
+
+def train(folder, name, path, *flags, env=None):
+    data = folder / f"text/{name}-train.jsonl.gz"
+    return measure(*KINLEARN, "train", data, "-o", path, "--effort", "fast", *flags, env=env)
+
+
+def training(folder, scratch):
+    rows = []
     for name in TEXT_SETS:
-        split, path = load_split(folder, name), scratch / f"{name}.kin"
-        modes = ("train_thresholding", "train_cost_sensitive")
-        tuned = min((run_peer(split, "libmultilabel", mode=m)[1] for m in modes), key=_train)
-        svm, fasttext = (run_peer(split, peer)[1] for peer in ("linear_svm", "fasttext"))
-        fit = best_time(lambda split=split: split.fit(0), 2)
-        command = measure(*KINLEARN, "train", folder / f"text/{name}-train.jsonl.gz", "-o", path)
-        training.append(
-            [
-                name,
-                f"{tuned['train']:.1f} s, {tuned['peak_mb']:.0f} MB",
-                f"{fit:.1f} s ({tuned['train'] / fit:.1f}x)",
-                f"{command.seconds:.1f} s, {command.peak_mb:.0f} MB",
-            ]
-        )
+        peer = partial(run_peer, load_split(folder, name), "train")
+        ours = quickest(partial(train, folder, name, scratch / "model.kin"))
+        runs = [
+            quickest(partial(peer, "libmultilabel", mode="thresholding", longest=2), 2),
+            quickest(partial(peer, "libmultilabel", mode="thresholding", longest=1), 2),
+            quickest(partial(peer, "linear_svm", C=1, balanced=True), 2),
+            quickest(partial(peer, "fasttext", **FASTTEXT[name]), 1),
+        ]
+        cells = [
+            f"{r.seconds:.1f} s ({r.seconds / ours.seconds:.1f}x), {r.peak_mb:.0f} MB" for r in runs
+        ]
+        rows.append([name, f"{ours.seconds:.1f} s, {ours.peak_mb:.0f} MB", *cells])
+    peers = ["LibMultiLabel", "LibMultiLabel, no word pairs", "LinearSVC", "fastText"]
+    print_table("One fit from raw text, whole process", ["data", "kinlearn", *peers], rows)
 
-        model, texts = kl.load(path), split.X_test
-        batch = best_time(lambda m=model, t=texts: m.predict(t), 5)
+
+def predicting(folder, scratch):
+    rows = []
+    for name in TEXT_SETS:
+        split = load_split(folder, name)
+        model, texts = split.fit(0, effort="fast"), split.X_test
         one = best_time(lambda m=model, t=texts: [m.predict([text]) for text in t[:50]]) / 50
-        command = measure(*KINLEARN, "predict", path, folder / f"text/{name}-test.jsonl.gz")
-        predicting.append(
-            [
-                name,
-                f"{len(texts) / batch:,.0f}",
-                *(f"{peer['batch'] / batch:.1f}x" for peer in (svm, fasttext)),
-                f"{one * 1000:.2f} ms ({svm['one'] / one:.0f}x)",
-                f"{command.seconds:.1f} s",
-            ]
+        alone, batch = (
+            best_time(lambda m=model, t=texts, n=n_jobs: m.set_params(n_jobs=n).predict(t), 10)
+            for n_jobs in (1, None)
         )
-    header = ["data", "LibMultiLabel's faster tuned mode", "fit", "`kinlearn train`"]
-    print_table("Training from raw text", header, training)
-    header = ["data", "texts a second", "against LinearSVC", "against fastText", "one text"]
-    print_table("Predicting from raw text", [*header, "`kinlearn predict`"], predicting)
+        svm = run_peer(split, "predict", "linear_svm", C=1, balanced=True).answer()
+        fasttext = run_peer(split, "predict", "fasttext", **FASTTEXT[name]).answer()
+        rates = [f"{len(texts) / seconds:,.0f}" for seconds in (batch, alone)]
+        rates += [f"{len(texts) / p[0]:,.0f} ({p[0] / batch:.1f}x)" for p in (svm, fasttext)]
+        rows.append(
+            [name, *rates, " / ".join(f"{1000 * s:.2f}" for s in (one, svm[1], fasttext[1]))]
+        )
+    header = ["data", "kinlearn", "on one core", "LinearSVC", "fastText", "one text, ms"]
+    print_table("Texts a second, from raw text to labels", header, rows)
 
 
 def start_up(folder, scratch):
-    numpy, usage = (
-        min(measure(*command).seconds for _ in range(5))
-        for command in ([sys.executable, "-c", "import numpy"], [*KINLEARN, "--help"])
-    )
-    train = [*KINLEARN, "train", folder / "text/chabsa-train.jsonl.gz", "-o", scratch / "cold.kin"]
-    cold, warm = (measure(*train, env={"NUMBA_CACHE_DIR": str(scratch)}).seconds for _ in range(2))
+    model, cache = scratch / "cold.kin", {"NUMBA_CACHE_DIR": str(scratch)}
+    cold, warm = (train(folder, "chabsa", model, env=cache).seconds for _ in range(2))
+    (scratch / "one.jsonl").write_text(json.dumps({"text": "売上高は増加しました"}))
+    commands = {
+        "`import sklearn.svm`": [sys.executable, "-c", "import sklearn.svm"],
+        "`kinlearn --help`": [*KINLEARN, "--help"],
+        "`kinlearn predict`, one text": [*KINLEARN, "predict", model, scratch / "one.jsonl"],
+    }
     rows = [
-        ["`kinlearn --help`", f"{usage:.2f} s, {usage / numpy:.1f}x `import numpy`"],
-        ["compiling, in the first `train` on text", f"{cold - warm:.1f} s"],
+        [work, f"{quickest(partial(measure, *command, env=cache), 7).seconds:.2f} s"]
+        for work, command in commands.items()
     ]
+    rows.append(["compiling, in the first `train` on text", f"{cold - warm:.1f} s"])
     print_table("Start-up", ["work", "time"], rows)
+
+
+def busy(folder, scratch):
+    chabsa, model = folder / "text/chabsa-train.jsonl.gz", scratch / "busy.kin"
+    table = [*KINLEARN, "train", folder / "tabular/spambase.csv.gz", "-o", model]
+    words = [*KINLEARN, "train", chabsa, "--effort", "fast", "-o", model]
+    works = {
+        "`train`, chABSA": (words, ["--jobs", 1]),
+        "`train`, Spambase": (table, ["--jobs", 1]),
+        "`train --method auto-metric`": ([*table, "--method", "auto-metric"], ["--jobs", 1]),
+        "`GridSearchCV(n_jobs=-1)`, chABSA": ([sys.executable, "-c", SEARCH, chabsa], [1]),
+    }
+    rows = []
+    with ExitStack() as stack:
+        for _ in range(os.cpu_count() + 1):  # each in a session of its own, as from a terminal
+            spinner = subprocess.Popen([sys.executable, "-c", "while 1: 0"], start_new_session=True)
+            stack.enter_context(spinner)
+            stack.callback(spinner.kill)
+        for work, (command, one_job) in works.items():
+            usual = quickest(partial(measure, *command), 2).seconds
+            single = quickest(partial(measure, *command, *one_job, env=ONE_THREAD), 2).seconds
+            rows.append([work, f"{usual:.1f} s", f"{single:.1f} s", f"{usual / single:.2f}"])
+    print_table("On a busy machine", ["work", "default", "one thread", "ratio"], rows)
 
 
 def at_scale(folder, scratch):
@@ -78,18 +135,20 @@ def at_scale(folder, scratch):
             [work, *map("{:,}".format, size), f"{done.seconds:.0f} s", f"{done.peak_mb:,.0f} MB"]
         )
 
-    for size in [(50_000, 1000, 200), (217_697, 69, 200), (21_770, 69, 200)]:
+    for size in [(217_697, 69, 200), (21_770, 69, 200)]:
         run("train", size, [data, "-o", model])
     for size in [(10_000, 69, 20), (1_000_000, 69, 20)]:
         run("predict", size, [model, data, "-o", scratch / "out.csv"])
     print_table("Generated corpora", ["command", "texts", "labels", "words", "time", "peak"], rows)
 
 
-def _train(seconds):
-    return seconds["train"]
-
-
-PARTS = {"peers": beside_peers, "start": start_up, "scale": at_scale}
+PARTS = {
+    "train": training,
+    "predict": predicting,
+    "start": start_up,
+    "busy": busy,
+    "scale": at_scale,
+}
 
 if __name__ == "__main__":
     parser = options(__doc__)

@@ -4,9 +4,13 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
+import pytest
+
 import kinlearn as kl
+from kinlearn.features.encoder.source import ENGLISH
 from kinlearn.storage.tags import CLASSES, tagged_class
 
 ROOT = Path(__file__).parents[1]
@@ -55,6 +59,29 @@ def test_the_predict_command_answers_as_python_does_without_scikit_learn(corpus,
     lines = subprocess.check_output([*command, "--input-format", "text"], cwd=tmp_path).splitlines()
     found = [sorted(json.loads(line)["labels"]) for line in lines]
     assert found == model.predict(corpus.texts[300:310])
+
+
+def test_the_light_requirements_are_the_packages_own_without_pytorch():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    full = {*project["dependencies"], *project["optional-dependencies"]["serve"]}
+    light = set((ROOT / "requirements-light.txt").read_text("utf-8").splitlines()[1:])
+    assert light < full
+    assert {re.split("[<>=]", line)[0] for line in full - light} == {
+        "torch",
+        "transformers",
+        "onnx",
+    }
+
+
+def test_without_pytorch_a_model_learns_from_words_and_says_why(corpus, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setattr("kinlearn.multilabel.learners.text.suitable_encoder", lambda texts: ENGLISH)
+    rows = corpus.texts[:200], corpus.labels[:200]
+    [note] = kl.TextClassifier().fit(*rows).notes_
+    assert "needs PyTorch" in note and "words alone" in note
+    for asked in ({"effort": "best"}, {"encoder": "some/name"}, {"base": None}, {"device": "cuda"}):
+        with pytest.raises(kl.InputError, match="needs PyTorch"):
+            kl.TextClassifier(**asked).fit(*rows)
 
 
 def test_every_tagged_class_can_be_found_by_its_tag():

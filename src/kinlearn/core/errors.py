@@ -1,6 +1,7 @@
 """The error for mistakes that a user can put right."""
 
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class InputError(ValueError):
@@ -19,3 +20,9 @@ def require_choice(name: str, value: object, choices: Iterable[object]) -> None:
     choices = list(choices)
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def require_torch(work: str) -> None:
+    """Refuse `work` on an installation that was made without PyTorch."""
+    if not (find_spec("torch") and find_spec("transformers")):
+        raise InputError(f"{work} needs PyTorch: run pip install . in the clone.")

@@ -15,7 +15,7 @@ from kinlearn.metric.importance import column_importances
 from kinlearn.metric.linear import LinearMetric
 from kinlearn.metric.refine import Sample
 from kinlearn.metric.selection import HeldOut, row_weights
-from kinlearn.metric.space import MAX_COLUMNS, Space
+from kinlearn.metric.space import MAX_COLUMNS, MOST_DIRECTIONS, Space
 from kinlearn.metric.tails import Curves, apply_curves, find_curves
 from kinlearn.metric.targets import read_target
 from kinlearn.metric.voting import MOST_NEIGHBORS
@@ -106,6 +106,8 @@ class AutoMetric(LinearMetric):
         # The folds' mean is more accurate than a refit, if there are enough folds to cover
         # every row alike.
         factor = blend(factors, space.rows)
+        if factor.ndim == 2:
+            factor = truncate(factor, space.rows, MOST_DIRECTIONS)
         learned = self.chosen_.startswith(("refined", "column"))
         if learned and (len(factors) < N_FOLDS or self._rank):
             factor = polish(examples, factor, self._rank, rng)

@@ -15,6 +15,7 @@ from kinlearn.metric.voting import neighbor_weights
 _VOTERS, _POWER, _MOST_REFERENCES = 10, 2, 2000
 _SEARCHES = 30_000  # over all columns and folds
 _FEWEST_ROWS = 20
+_MOST_COLUMNS = 300  # of a wider table, only those that move the rows farthest are tried
 
 
 def column_importances(
@@ -37,7 +38,9 @@ def column_importances(
         held = features[test]
         # Only rows whose value changes need a new search, so sparse columns cost little.
         changing = min(
-            len(rises), (held != held[np.roll(np.arange(len(test)), 1)]).sum() / len(test)
+            len(rises),
+            _MOST_COLUMNS,
+            (held != held[np.roll(np.arange(len(test)), 1)]).sum() / len(test),
         )
         used = slice(max(_FEWEST_ROWS, int(_SEARCHES / len(folds) / max(changing, 1))))
         judge = _Judge(features[train] @ components.T, Y[train])
@@ -57,10 +60,10 @@ class _Judge:
         changes = held[np.roll(np.arange(len(Z)), 1)] - held
         changes = changes.tocsc() if sparse.issparse(changes) else changes
         before, rises = self.losses(Z, Y), np.zeros(len(owned))
-        changed = np.ravel((changes != 0).sum(axis=0)) > 0
-        for column, own in enumerate(owned):
-            if not changed[own].any():
-                continue
+        reach = np.ravel((changes * changes).sum(axis=0)) * (components**2).sum(axis=0)
+        reach = np.array([reach[own].sum() for own in owned])
+        for column in np.argsort(-reach)[: min(_MOST_COLUMNS, np.count_nonzero(reach))]:
+            own = owned[column]
             moves = as_dense(changes[:, own] @ components[:, own].T)
             if len(rows := np.flatnonzero(moves.any(axis=1))):
                 rises[column] = (self.losses(Z[rows] + moves[rows], Y[rows]) - before[rows]).sum()

@@ -9,7 +9,7 @@ from sklearn.utils.extmath import randomized_svd
 from kinlearn.features.columns import ColumnEncoder
 
 MAX_COLUMNS = 2048  # wider data is reduced
-_REDUCED_COLUMNS = 256
+MOST_DIRECTIONS = 256
 # Rows of two categories then lie about as far apart as two random values of a number column.
 _CATEGORY_WEIGHT = 1.4
 _TEXT_WEIGHT = 4.0
@@ -58,7 +58,7 @@ class Space:
         self.rows: np.ndarray = rows
         self.basis: np.ndarray | None = None
         if wide:
-            self.rows, self.basis = _reduce(rows, int(rng.integers(2**31)))
+            self.rows, self.basis = reduce_rows(rows, int(rng.integers(2**31)))
 
     def to_features(self, factor: np.ndarray) -> np.ndarray:
         """Return the linear map of features that equals `factor` applied to the coordinates."""
@@ -74,8 +74,9 @@ def _weights(columns: ColumnEncoder, spread: np.ndarray, scales: np.ndarray) -> 
     return weights * (spread > 0)
 
 
-def _reduce(rows: np.ndarray | sparse.csr_array, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    width = min(_REDUCED_COLUMNS, rows.shape[0])
+def reduce_rows(rows: np.ndarray | sparse.csr_array, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows in their leading directions, with a mean variance of 1, and the map there."""
+    width = min(MOST_DIRECTIONS, rows.shape[0])
     basis = randomized_svd(rows.astype(np.float32), width, n_iter=2, random_state=seed)[2]
     reduced = rows @ basis.T
     reduced -= reduced.mean(axis=0)

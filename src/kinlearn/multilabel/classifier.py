@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils import Tags
 
-from kinlearn.core.errors import InputError, require_choice
+from kinlearn.core.errors import InputError, require_choice, require_torch
 from kinlearn.core.parallel import fitting
 from kinlearn.core.state import all_or_nothing
 from kinlearn.data.frames import lone_column, name_texts
@@ -116,7 +116,6 @@ class BranchedClassifier(BranchedModel, ClassNamePrefixFeaturesOutMixin, Estimat
     """
 
     _tag = "branched"
-    transform = BranchedModel.transform  # `set_output` wraps only a class's own method
 
     @all_or_nothing
     def fit(
@@ -208,6 +207,10 @@ class BranchedClassifier(BranchedModel, ClassNamePrefixFeaturesOutMixin, Estimat
         found, self.notes_ = choose_source(examples.source.texts, effort, self.encoder)
         return read_meanings(found, examples, effort) if found else None
 
+    def transform(self, X: Any) -> np.ndarray:
+        """Return float32 rows whose Euclidean distances are the learned ones."""
+        return super().transform(X)  # `set_output` wraps only a class's own method
+
     def export_state(self) -> dict[str, Any]:
         return super().export_state() | {"encoder": fspath(self.encoder)}
 
@@ -226,8 +229,11 @@ class BranchedClassifier(BranchedModel, ClassNamePrefixFeaturesOutMixin, Estimat
         require_choice("optimize", self.optimize, MEASURES)
         require_choice("keep_rows", self.keep_rows, ("auto", True, False))
         require_choice("effort", self.effort, EFFORTS)
+        if self.base is None or self.affinity == "networks":
+            require_torch("A network that reads the features itself")
         if self.device not in ("auto", "cpu"):
-            from kinlearn.multilabel.devices import choose_device  # imports PyTorch
+            require_torch(f"device={self.device!r}")
+            from kinlearn.multilabel.devices import choose_device
 
             choose_device(self.device)
         if not isinstance(self.encoder, str | PathLike) or not fspath(self.encoder):

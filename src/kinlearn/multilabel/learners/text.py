@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kinlearn.core.errors import InputError
+from kinlearn.core.errors import InputError, require_torch
 from kinlearn.features.encoder.language import estimate_tokens, suitable_encoder
 from kinlearn.features.encoder.sentences import Reading, join_columns
 from kinlearn.features.encoder.source import (
@@ -90,6 +90,8 @@ def choose_source(
     """Return the encoder for some text columns, if any, and what a user should know of that."""
     if effort == "fast" or not texts:
         return None, []
+    if encoder != "auto" or effort == "best":
+        require_torch("Training with a pretrained encoder")
     if encoder != "auto":
         return find_source(fspath(encoder)), []
     joined = join_columns(texts)
@@ -105,6 +107,7 @@ def choose_source(
         except InputError as error:
             notes.append(str(error))
     try:
+        require_torch("Training with a pretrained encoder")
         return find_source(name), [f"{note} A smaller one took its place." for note in notes]
     except InputError as error:
         return None, [f"{error} The model learned from words alone, which needs more examples."]
