@@ -5,7 +5,6 @@ imports nothing of kinlearn's. `multilabel_data` calls it.
 """
 
 import json
-import os
 import string
 import sys
 import tempfile
@@ -157,12 +156,14 @@ def fine_tuned(X, Y, epochs=20, max_steps=3000):
     return Fitted(score)
 
 
-def libmultilabel(X, Y, mode, longest):
+def libmultilabel(X, Y, mode, longest, C=1, positive=1):
     from libmultilabel import linear
     from scipy import sparse
 
     terms, labels = tfidf(X, longest), sparse.csr_matrix(Y.astype(float))
-    model = getattr(linear, f"train_{mode}")(labels, terms.fit_transform(X), verbose=False)
+    options = f"-B 1 -c {C}" + f" -w1 {positive}" * (positive != 1)  # it has no bias unless asked
+    train = getattr(linear, f"train_{mode}")
+    model = train(labels, terms.fit_transform(X), options=options, verbose=False)
     return Fitted(lambda rows: model.predict_values(terms.transform(rows)))
 
 
@@ -183,7 +184,8 @@ def fasttext(X, Y, **settings):
         for text, row in zip(X, Y, strict=True):
             print(*(f"__label__{j}" for j in np.flatnonzero(row)), line(text), file=file)
         file.flush()
-        settings |= {"loss": "ova", "bucket": 200_000, "thread": os.cpu_count(), "verbose": 0}
+        # With under ten threads it leaves part of its weights uninitialised, and may meet NaN.
+        settings |= {"loss": "ova", "bucket": 200_000, "thread": 12, "verbose": 0}
         model = fasttext.train_supervised(file.name, **settings)
 
     def answer(rows, threshold=0.5):
@@ -220,8 +222,14 @@ SETTINGS = {
     linear_svm: grid(C=[0.1, 0.3, 1, 3], balanced=[False, True]),
     character_svm: grid(C=[0.3, 1, 3]),
     encoder_regression: grid(C=[3, 10, 30, 100, 300]),
-    libmultilabel: grid(mode=["1vsrest", "thresholding", "cost_sensitive"], longest=[1, 2]),
-    fasttext: grid(epoch=[5, 25, 75], lr=[0.2, 0.8], wordNgrams=[1, 3]),
+    libmultilabel: [
+        *grid(mode=["1vsrest"], longest=[1, 2], C=[0.25, 1, 4], positive=[1, 4]),
+        *grid(mode=["thresholding", "cost_sensitive"], longest=[1]),
+    ],
+    fasttext: [
+        *grid(epoch=[5, 15], lr=[0.2], wordNgrams=[1, 2]),
+        *grid(epoch=[25, 75], lr=[0.8], wordNgrams=[1, 3]),
+    ],
     extra_trees: grid(max_features=["sqrt", 0.2], min_samples_leaf=[1, 3]),
 }
 SLOW = (setfit, fine_tuned, boomer)  # these keep their authors' settings, and tune only cut-offs

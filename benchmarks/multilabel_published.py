@@ -10,10 +10,12 @@ from multilabel_data import SEEDS, TEXT_SETS, load_split, three
 from sklearn.metrics import log_loss
 
 import kinlearn as kl
+from kinlearn.decisions.rules import force_label
 from kinlearn.multilabel import classifier
 from kinlearn.multilabel.branching import published_groups
 
-RULES = [("shared", 1), ("fixed", 1), ("eigengap", 1), *(("threshold", g) for g in (1, 2, 4))]
+RULES = [("shared", 1), ("fixed", 1), ("eigengap", 1), *(("threshold", g) for g in (0.5, 1, 2))]
+SCORES = ["exact match ± sd", "with a label forced"]
 
 
 def fit_plain(split, seed, structure, affinity=None):
@@ -24,8 +26,9 @@ def fit_plain(split, seed, structure, affinity=None):
 
 
 def exact_match(split, model):
-    chosen, _ = model.predict_matrix(split.X_test, threshold=0.5)
-    return split.score(split.widen(model, chosen))[0]
+    """At a cut-off of 0.5, and with the likeliest label for a row that then has none."""
+    chosen, P = model.predict_matrix(split.X_test, threshold=0.5)
+    return [split.score(split.widen(model, own))[0] for own in (chosen, force_label(chosen, P))]
 
 
 def runs_by_rule(split, seed):
@@ -46,17 +49,17 @@ def runs_by_rule(split, seed):
         for rule, gamma in RULES
     }
     order = np.random.default_rng(seed).permutation(len(labels))
-    groups["threshold, gamma 4, shuffled"] = groups["threshold, gamma 4"][:, order]
+    groups["threshold, gamma 1, shuffled"] = groups["threshold, gamma 1"][:, order]
     trees = {name: kl.LabelTree.from_assignments(own, labels) for name, own in groups.items()}
     means = [layer[np.triu_indices(len(labels), k=1)].mean() for layer in affinity]
     runs = {name: (score(tree.to_json()), tree.branch_counts) for name, tree in trees.items()}
     print(f"Seed {seed}: mean affinities {three(means)}; {runs}", file=sys.stderr)
-    print(trees["threshold, gamma 4"], file=sys.stderr)
+    print(trees["threshold, gamma 1"], file=sys.stderr)
     return runs
 
 
 def mean_and_spread(scores):
-    return f"{three([np.mean(scores)])} ± {three([np.std(scores, ddof=1)])}"
+    return [f"{three([own.mean()])} ± {three([own.std(ddof=1)])}" for own in np.transpose(scores)]
 
 
 def published_table(name, split, seeds):
@@ -65,8 +68,8 @@ def published_table(name, split, seeds):
         scores, counts = zip(*(run[rule] for run in runs), strict=True)
         spans = zip(np.min(counts, axis=0), np.max(counts, axis=0), strict=True)
         branches = ", ".join(f"{a}" if a == b else f"{a}-{b}" for a, b in spans)
-        rows.append([rule, mean_and_spread(scores), branches])
-    print_table(name, ["rule", "exact match ± sd over seeds", "branches per layer"], rows)
+        rows.append([rule, *mean_and_spread(scores), branches])
+    print_table(name, ["rule", *SCORES, "branches per layer"], rows)
 
 
 def plain_table(splits, seeds):
@@ -74,8 +77,8 @@ def plain_table(splits, seeds):
     for name, split in splits.items():
         unrelated = np.stack([np.eye(len(split.labels))] * 4)
         models = (fit_plain(split, seed, "shared", unrelated) for seed in seeds)
-        rows.append([name, mean_and_spread([exact_match(split, model) for model in models])])
-    print_table("The plain network without branches", ["data", "exact match ± sd"], rows)
+        rows.append([name, *mean_and_spread([exact_match(split, model) for model in models])])
+    print_table("The plain network without branches", ["data", *SCORES], rows)
 
 
 def stages_table(splits):

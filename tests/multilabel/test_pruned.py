@@ -143,6 +143,12 @@ def test_it_explains_and_finds_neighbours(tagger):
     assert tagger.kneighbors(NEW[:5], 1, False, among=NEW[:50]).ravel().tolist() == [0, 1, 2, 3, 4]
 
 
+def test_it_suggests_the_rows_that_name_no_item(sorter):
+    vague = {row for row, text in enumerate(NEW) if "item" not in text}
+    assert len(vague) > 2
+    assert vague & set(kl.suggest(sorter, NEW, 60))
+
+
 def test_it_is_saved_whole_and_ignores_the_number_of_jobs(tagger, tmp_path):
     kl.save(fit(TAGS, n_jobs=1), tmp_path / "model.kin")
     loaded = kl.load(tmp_path / "model.kin")

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from kinlearn.core.shortlists import Shortlists
 from kinlearn.data.copies import fingerprints
 from kinlearn.data.schema import Rows
 from kinlearn.jobs.evaluate import require_classifier
@@ -31,7 +32,9 @@ def suggest(model: Model, X: Any, n: int = 100) -> np.ndarray:
     require_count("n", n)
     model = require_classifier(model)
     rows = model.columns_.read(X)
-    doubts = doubt(model.predict_proba(rows), model.labels_.multilabel_)
+    doubts = doubt(
+        Shortlists.of(model.decide_sparse(rows).probabilities).values, model.labels_.multilabel_
+    )
     features, texts = model.columns_.transform(rows), model.columns_.texts(rows)
     usable = np.unique(fingerprints(features, texts), return_index=True)[1]
     if set(model.columns_.kinds_) == {"text"}:
