@@ -164,6 +164,18 @@ def test_a_large_table_is_learned_whole_and_scored_on_a_sample(large):
         model.kneighbors(X)
 
 
+def test_a_large_corpus_is_learned_whole_and_its_sample_is_scored_blind(large, corpus):
+    texts, labels, new = corpus.texts[:3000], corpus.labels[:3000], corpus.texts[3000:]
+    model = kl.TextClassifier(random_state=0).fit(texts, labels)
+    assert (model.n_rows_, model.n_held_out_, model.out_of_fold_) == (3000, 600, None)
+    score = model.score(new, corpus.labels[3000:])
+    part = kl.TextClassifier(random_state=0).fit(texts[:600], labels[:600])
+    assert score > part.score(new, corpus.labels[3000:]) + 0.05
+    assert model.score(texts, labels) > score + 0.15
+    assert model.held_out_scores_["exact_match"] == pytest.approx(score, abs=0.08)
+    assert len(kl.audit(texts, labels)) > 0.8 * (1 - score) * 3000
+
+
 def test_by_time_the_trees_score_the_sample_blind_to_the_latest_rows_and_then_learn_them(large):
     X, y = large
     y = np.where(X.index >= 2400, X.x5 > 0, y)

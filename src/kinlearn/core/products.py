@@ -73,6 +73,5 @@ def _multiply(
 
 def large_entries(weights: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the values, rows and columns of the weights that are at least this large."""
-    places = np.flatnonzero(np.abs(weights) >= least)
-    rows, columns = np.divmod(places, weights.shape[1])
-    return weights.ravel()[places], rows.astype(np.int32), columns.astype(np.int32)
+    places = np.flatnonzero((weights >= least) | (weights <= -least)).astype(np.int32)
+    return weights.ravel()[places], *np.divmod(places, weights.shape[1])

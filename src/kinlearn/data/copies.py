@@ -82,7 +82,9 @@ def _alike_texts(terms: sparse.csr_array) -> np.ndarray:
     """Return 2 x n pairs of rows with nearly the same terms."""
     n_rows, width = terms.shape
     found = np.full((n_rows, _KEY_TERMS), -1)
-    counts = np.bincount(terms.indices, minlength=width)
+    counts = np.zeros(width, dtype=int)
+    for part in row_chunks(terms.nnz, 2**21):  # bincount makes a wider copy of its input
+        counts += np.bincount(terms.indices[part], minlength=width)
     scratch = np.full(width, -1), np.zeros(width, np.float32), np.empty(_KEY_TERMS, np.int64)
     _match_texts(terms.data, terms.indices, terms.indptr, counts, *scratch, found)
     one, rank = np.nonzero(found >= 0)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from kinlearn.core.state import Stateful
+from kinlearn.data.copies import fingerprints
 from kinlearn.data.inference import fit_rows
 from kinlearn.data.schema import Rows, Schema
 from kinlearn.features.drift import Drift, Finding
@@ -57,12 +58,20 @@ class ColumnEncoder(Stateful):
     def fit_transform(self, X: Any) -> np.ndarray | sparse.csr_array:
         """Learn the treatment and return the feature matrix."""
         rows = fit_rows(X, self.text_columns)
+        return self.learn_columns(rows).first_transform(rows)
+
+    def learn_columns(self, rows: Rows) -> Self:
+        """The first half of `fit_transform`, after which the rows may be put in another order."""
         self.schema_: Schema = rows.schema
         self.numbers_ = NumberBlock().fit(self._measures(rows), self._measure_names)
         self.dense_ = sum(map(len, self.schema_.categories.values())) <= _MAX_DENSE_CATEGORIES
         self.vectorizers_ = [
             TextVectorizer(self.max_terms).fit(cells) for cells in self.texts(rows)
         ]
+        return self
+
+    def first_transform(self, rows: Rows) -> np.ndarray | sparse.csr_array:
+        """`transform` the training rows, and learn how many unusual cells are normal."""
         features, drift = self.transform(rows), self.drift(rows)
         usual = {finding: count / len(rows) for finding, count in drift.counts.items()}
         for name, vectorizer in zip(self.schema_.of_kind("text"), self.vectorizers_, strict=True):
@@ -78,7 +87,20 @@ class ColumnEncoder(Stateful):
 
     def transform(self, X: Any) -> np.ndarray | sparse.csr_array:
         """Return the feature matrix. A frame's columns are matched by name, in any order."""
-        rows, blocks = self.read(X), []
+        rows = self.read(X)
+        blocks = self._table_blocks(rows)
+        for name, vectorizer in zip(self.schema_.of_kind("text"), self.vectorizers_, strict=True):
+            block, rows.cache[f"known {name}"] = vectorizer.weigh(rows.cells[name])
+            blocks.append(block)
+        return _join(blocks)
+
+    def fingerprints(self, rows: Rows, texts: list[list[str]] | None = None) -> np.ndarray:
+        """Return a number for each row that only its copies share; `texts` may respell its own."""
+        table = _join(self._table_blocks(rows) or [np.zeros((len(rows), 1))])
+        return fingerprints(table, self.texts(rows) if texts is None else texts)
+
+    def _table_blocks(self, rows: Rows) -> list[Any]:
+        blocks = []
         if self.n_numbers_:
             blocks += self.numbers_.transform(self._measures(rows))
         for name, known in self.schema_.categories.items():
@@ -86,14 +108,7 @@ class ColumnEncoder(Stateful):
             rows.cache[f"known {name}"] = codes >= 0
             block = _one_hot(codes, len(known))
             blocks.append(block.toarray() if self.dense_ else block)
-        for name, vectorizer in zip(self.schema_.of_kind("text"), self.vectorizers_, strict=True):
-            block, rows.cache[f"known {name}"] = vectorizer.weigh(rows.cells[name])
-            blocks.append(block)
-        if len(blocks) == 1:
-            return blocks[0]
-        if any(map(sparse.issparse, blocks)):
-            return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
-        return np.hstack(blocks)
+        return blocks
 
     def texts(self, X: Any) -> list[list[str]]:
         """Return the cells of each text column."""
@@ -211,6 +226,14 @@ class ReadsColumns:
         if not self.columns_.schema_.named:
             raise AttributeError("The estimator was fitted without column names.")
         return np.array(self.columns_.names_, dtype=object)
+
+
+def _join(blocks: list[Any]) -> np.ndarray | sparse.csr_array:
+    if len(blocks) == 1:
+        return blocks[0]
+    if any(map(sparse.issparse, blocks)):
+        return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
+    return np.hstack(blocks)
 
 
 def _one_hot(codes: np.ndarray, width: int) -> sparse.csr_array:

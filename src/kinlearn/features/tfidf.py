@@ -9,7 +9,7 @@ from scipy import sparse
 
 from kinlearn.core.jit import kernel
 from kinlearn.core.lanes import prefetch
-from kinlearn.core.parallel import row_chunks, run_parallel
+from kinlearn.core.parallel import core_count, row_chunks, run_parallel
 from kinlearn.core.state import Stateful
 from kinlearn.features.terms import KIND_SHIFT, SPELLING, WORD, TermRules
 
@@ -70,16 +70,28 @@ class TextVectorizer(Stateful):
         """Return `transform`'s matrix, and the share of each text's words that are known."""
         if len(texts) <= _CHUNK_TEXTS:
             return self._weigh_chunk(texts)
+        values, columns = np.empty(0, dtype=np.float32), np.empty(0, dtype=np.int32)
+        lengths, shares = [np.zeros(1, dtype=int)], []
         chunks = [(texts[rows],) for rows in row_chunks(len(texts), _CHUNK_TEXTS)]
-        parts, shares = zip(*run_parallel(self._weigh_chunk, chunks, local=True), strict=True)
-        return sparse.vstack(parts, format="csr"), np.concatenate(shares)
+        for batch in row_chunks(len(chunks), 4 * core_count()):
+            for part, known in run_parallel(self._weigh_chunk, chunks[batch], local=True):
+                # Growing in place, since stacking the parts would hold every entry twice.
+                for whole, own in ((values, part.data), (columns, part.indices)):
+                    whole.resize(len(whole) + len(own), refcheck=False)
+                    whole[len(whole) - len(own) :] = own
+                lengths.append(np.diff(part.indptr))
+                shares.append(known)
+        indptr = np.concatenate(lengths).cumsum(dtype=np.int32 if len(values) < 2**31 else int)
+        shape = len(texts), len(self.weights_)
+        return sparse.csr_array((values, columns, indptr), shape), np.concatenate(shares)
 
     def held_out_shares(self, texts: Sequence[str]) -> np.ndarray:
         """Right after `fit`: the known shares of a sample of its texts, had each been left out."""
         terms = self.rules_.find(sorted(texts)[:: 1 + len(texts) // _CHUNK_TEXTS])
         seen_again = self.hashes_[self._counts > self._counts.min(initial=2)]
         words = terms.hashes >> KIND_SHIFT == WORD
-        known = words & np.isin(terms.hashes, seen_again)
+        known = words.copy()
+        known[words] = np.isin(terms.hashes[words], seen_again[seen_again >> KIND_SHIFT == WORD])
         totals, knowns = (np.diff(np.r_[0, part.cumsum()][terms.bounds]) for part in (words, known))
         return knowns[totals > 0] / totals[totals > 0] if totals.any() else np.ones(1)
 

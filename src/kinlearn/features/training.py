@@ -9,7 +9,7 @@ import pandas as pd
 
 from kinlearn.core.errors import InputError
 from kinlearn.core.shortlists import Matrix
-from kinlearn.data.copies import copy_groups, fingerprints, join_groups
+from kinlearn.data.copies import copy_groups, join_groups
 from kinlearn.data.folds import N_FOLDS, Folds, content_order, deal_folds, group_codes
 from kinlearn.data.inference import fit_rows
 from kinlearn.data.labels import LabelCodec, dense_labels
@@ -73,20 +73,20 @@ def prepare(
     if not (keeps_sparse and keeps_sparse(labels, n_rows)):
         Y = dense_labels(Y)
     rows = fit_rows(X, columns.text_columns)
-    features, texts = columns.fit_transform(rows), columns.texts(rows)
-    if features.shape[0] != n_rows:
-        raise InputError(f"X has {features.shape[0]} rows, but the target has {n_rows}.")
-    if not features.shape[1]:
-        raise InputError("There is nothing to learn from: no word or value occurs in two rows.")
+    if len(rows) != n_rows:
+        raise InputError(f"X has {len(rows)} rows, but the target has {n_rows}.")
     weights = _checked_weights(_per_row("sample_weight", sample_weight, n_rows), n_rows)
     groups, times = _per_row("groups", groups, n_rows), _per_row("times", times, n_rows)
     if times is not None and pd.isna(times).any():
         raise InputError(f"Every row needs a time; row {pd.isna(times).argmax()} has none.")
 
-    prints = fingerprints(features, texts)
+    prints = columns.learn_columns(rows).fingerprints(rows)
     order = content_order(prints, Y, groups, times, None if sample_weight is None else weights)
     order = order[weights[order] > 0]
-    features, Y, weights, prints = features[order], Y[order], weights[order], prints[order]
+    rows, Y, weights, prints = rows.take(order), Y[order], weights[order], prints[order]
+    features = columns.first_transform(rows)  # only now, so that they are never copied
+    if not features.shape[1]:
+        raise InputError("There is nothing to learn from: no word or value occurs in two rows.")
     units = np.arange(len(order)) if groups is None else group_codes(groups[order])
     if not units.any():
         what = "1 sample" if groups is None else "1 group"
@@ -100,7 +100,7 @@ def prepare(
     if not labels.multilabel_:
         telling = min(telling, _findable_rows(Y.nonzero()[1], folds.numbers))
     return Training(
-        *(columns, labels, features, [[cells[row] for row in order.tolist()] for cells in texts]),
+        *(columns, labels, features, columns.texts(rows)),
         Y=Y,
         weights=(weights / weights.mean()).astype(np.float32),
         folds=folds,

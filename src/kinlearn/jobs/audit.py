@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from kinlearn.data.copies import fingerprints
 from kinlearn.data.frames import is_frame
 from kinlearn.data.labels import answer_codes
 from kinlearn.data.schema import Rows
@@ -43,6 +42,7 @@ def audit(X: Any, y: Any, groups: Any = None, **parameters: Any) -> pd.DataFrame
     model = (TextClassifier if texts else BranchedClassifier)(
         structure="shared", random_state=0
     ).set_params(**parameters)
+    model._samples_text = False  # a model of words would vouch for the rows that it saw
     rows, Y = model.fit(X, y, groups=groups).columns_.read(X), model.labels_.encode(y)
     P = model.out_of_fold_
     if P is None:  # a very large table: the model has hardly memorised any one row
@@ -87,7 +87,7 @@ def suspects(model: Classifier, rows: Rows, Y: np.ndarray, P: np.ndarray) -> pd.
 def _conflicts(model: Classifier, rows: Rows, Y: np.ndarray) -> dict[int, list[int]]:
     """Return, for each row that has them, its copies with another answer."""
     texts = [[name_key(text) for text in cells] for cells in model.columns_.texts(rows)]
-    copies = pd.factorize(fingerprints(model.columns_.transform(rows), texts))[0]
+    copies = pd.factorize(model.columns_.fingerprints(rows, texts))[0]
     if not texts and copies.max() < len(copies) / 4:
         return {}  # in a table of few distinct rows, equal rows are no copies
     answers = answer_codes(Y)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from kinlearn.core.shortlists import Shortlists
-from kinlearn.data.copies import fingerprints
 from kinlearn.data.schema import Rows
 from kinlearn.jobs.evaluate import require_classifier
 from kinlearn.metric.references import require_count
@@ -35,8 +34,8 @@ def suggest(model: Model, X: Any, n: int = 100) -> np.ndarray:
     doubts = doubt(
         Shortlists.of(model.decide_sparse(rows).probabilities).values, model.labels_.multilabel_
     )
-    features, texts = model.columns_.transform(rows), model.columns_.texts(rows)
-    usable = np.unique(fingerprints(features, texts), return_index=True)[1]
+    texts = model.columns_.texts(rows)
+    usable = np.unique(model.columns_.fingerprints(rows), return_index=True)[1]
     if set(model.columns_.kinds_) == {"text"}:
         usable = usable[[any(cells[row].strip() for cells in texts) for row in usable]]
     pool = usable[np.argsort(-doubts[usable], kind="stable")[: _CANDIDATES * n]]

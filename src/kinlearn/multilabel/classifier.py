@@ -116,6 +116,7 @@ class BranchedClassifier(BranchedModel, ClassNamePrefixFeaturesOutMixin, Estimat
     """
 
     _tag = "branched"
+    _samples_text = True  # whether a large corpus may be scored only in part
 
     @all_or_nothing
     def fit(
@@ -153,7 +154,8 @@ class BranchedClassifier(BranchedModel, ClassNamePrefixFeaturesOutMixin, Estimat
             *(stacked, self.classes_),
         )
         self.support_, self.n_rows_ = source.Y.sum(axis=0), len(source.Y)
-        source, surplus = set_aside(source, seed, self.base is not None)
+        words_alone = self.effort == "fast" or (self.effort, self.encoder) == ("auto", "auto")
+        source, surplus = set_aside(source, seed, stacked, words_alone and self._samples_text)
         self.scaler_ = FeatureScaler(len(self.columns_.table_names_)).fit(source.features)
         examples = TrainingRows.of(source, self.scaler_.transform(source.features))
         examples = replace(examples, keep_rows=self.keep_rows, surplus=surplus)
@@ -166,7 +168,7 @@ class BranchedClassifier(BranchedModel, ClassNamePrefixFeaturesOutMixin, Estimat
         self.out_of_fold_: np.ndarray | None = None
         if stacked or self.affinity == "auto":
             logits = base.cross_fit(learners, examples, seed, self.n_jobs)
-            if not surplus:  # of a large table, only a sample is scored
+            if not surplus:  # of very many rows, only a sample is scored
                 in_order = logits[np.argsort(source.places)]
                 self.out_of_fold_ = self._probabilities(in_order).astype(np.float32)
         if self.affinity == "auto":
@@ -204,7 +206,7 @@ class BranchedClassifier(BranchedModel, ClassNamePrefixFeaturesOutMixin, Estimat
 
     def _read_meanings(self, examples: TrainingRows) -> Meanings | None:
         effort = "fast" if self.base is None else self.effort
-        found, self.notes_ = choose_source(examples.source.texts, effort, self.encoder)
+        found, self.notes_ = choose_source(examples.whole.texts, effort, self.encoder)
         return read_meanings(found, examples, effort) if found else None
 
     def transform(self, X: Any) -> np.ndarray:

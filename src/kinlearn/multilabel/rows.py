@@ -18,7 +18,7 @@ _FEWEST_UNITS = 500  # a sample of fewer groups would not resemble the table
 
 
 class Surplus(NamedTuple):
-    """A large table, of which all but a sample is left to the boosted trees alone."""
+    """Many rows, of which all but a sample are left to the boosted trees or, if text, the SVMs."""
 
     table: Training
     sample: np.ndarray
@@ -29,16 +29,19 @@ class Surplus(NamedTuple):
         return self.table.folds.n_scored == 1
 
     def earlier_rows(self) -> np.ndarray:
-        """Return the rows that trees may see and still score the sample honestly."""
+        """Return the rows that a model may see and still score the sample honestly."""
         allowed = (self.table.folds.numbers > 0) | (not self.by_time)
         allowed[self.sample] = False
         return np.flatnonzero(allowed)
 
 
-def set_aside(table: Training, seed: int, stacked: bool) -> tuple[Training, Surplus | None]:
+def set_aside(
+    table: Training, seed: int, stacked: bool, words_alone: bool = False
+) -> tuple[Training, Surplus | None]:
     """Return the rows that every stage of a fit is to see, and the surplus if there is one."""
     (n_rows, n_labels), units = table.Y.shape, table.folds.units
-    plain = stacked and not table.texts and n_labels <= MOST_TREE_LABELS
+    corpus = words_alone and not table.columns.table_names_
+    plain = stacked and (corpus if table.texts else n_labels <= MOST_TREE_LABELS)
     if n_rows <= MOST_KEPT_ROWS or not plain or units.max() < _FEWEST_UNITS:
         return table, None
     n_parts = max(5, n_rows // _SAMPLE_ROWS)
@@ -60,7 +63,7 @@ class TrainingRows:
     scant: bool  # too few distinct rows for held-out ones to say anything: tune nothing on them
     source: Training  # the same rows unscaled, with their texts, columns and label names
     keep_rows: bool | str = "auto"  # the classifier's parameter
-    surplus: Surplus | None = None  # the rest of a large table
+    surplus: Surplus | None = None  # the rest of a large table or corpus
     vectors: np.ndarray | None = None  # rows x width sentence vectors, if the model has an encoder
 
     @classmethod

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinlearn.core.errors import InputError
-from kinlearn.core.parallel import row_chunks
+from kinlearn.core.parallel import row_chunks, run_parallel
 from kinlearn.core.progress import track
 from kinlearn.multilabel.engines import Engine, NumpyEngine
 from kinlearn.multilabel.learners.losses import log_losses, usual_logits
@@ -140,13 +140,12 @@ class _Trainer:
 
     def held_out_logits(self, rows: np.ndarray) -> np.ndarray:
         """Return rows x labels logits, each from the copy that holds the row out."""
-        parts = [rows[part] for part in row_chunks(len(rows), 512)]
-        return np.vstack(
-            [
-                self._logits(part)[self.examples.folds[part], :, np.arange(len(part))]
-                for part in parts
-            ]
-        )
+
+        def own(part: np.ndarray) -> np.ndarray:
+            return self._logits(part)[self.examples.folds[part], :, np.arange(len(part))]
+
+        parts = [(rows[part],) for part in row_chunks(len(rows), 512)]
+        return np.vstack(run_parallel(own, parts, None if self.base else 1, local=True))
 
     def held_out_loss(self, rows: np.ndarray) -> float:
         weights = self.examples.weights[None, rows]

@@ -33,29 +33,37 @@ class LinearModels(Stateful):
 
     def cross_fit(self, examples: TrainingRows, seed: int, n_jobs: int | None) -> np.ndarray:
         """Return views x rows x labels scores, each from models that did not see the row."""
-        X, Y, blocks = sparse.csr_array(examples.X), examples.Y, self._label_blocks(examples)
-        held_out = [np.flatnonzero(examples.folds == fold) for fold in range(examples.n_folds)]
-        seen = [self._rows(examples, fold) for fold in range(examples.n_folds)]
-        jobs = [(fold, labels) for labels in blocks for fold in range(examples.n_folds)]
+        (X, Y, weights), blocks = _lessons(examples), self._label_blocks(examples)
+        if Y is examples.Y:
+            folds = range(examples.n_folds)
+            held_out = [np.flatnonzero(examples.folds == fold) for fold in folds]
+            seen = [self._rows(examples, examples.outside(fold)) for fold in folds]
+            places = held_out
+        else:  # one fit on the surplus scores the whole sample
+            assert examples.surplus
+            allowed = np.isin(np.arange(len(Y)), examples.surplus.earlier_rows())
+            held_out, seen = [examples.surplus.sample], [self._rows(examples, weights * allowed)]
+            places = [np.arange(len(examples.Y))]
+        jobs = [(fold, labels) for labels in blocks for fold in range(len(seen))]
         tasks = [(X, Y, labels, seen[fold], held_out[fold], seed) for fold, labels in jobs]
-        views = np.empty((len(self._recipes), *Y.shape), dtype=np.float32)
+        views = np.empty((len(self._recipes), *examples.Y.shape), dtype=np.float32)
         results = run_parallel(_score_fold, tasks, n_jobs, "Per-label models")
         for (fold, labels), scores in zip(jobs, results, strict=True):
-            views[:, held_out[fold][:, None], labels] = scores
+            views[:, places[fold][:, None], labels] = scores
         return views
 
     def finish(
         self, examples: TrainingRows, mix: np.ndarray, seed: int, n_jobs: int | None
     ) -> None:
         """Fit on every row, and merge the views with the views x labels weights `mix`."""
-        X, blocks = sparse.csr_array(examples.X), self._label_blocks(examples)
-        seen = self._rows(examples, None)
-        tasks = [(X, examples.Y, labels, seen, mix, seed) for labels in blocks]
+        (X, Y, weights), blocks = _lessons(examples), self._label_blocks(examples)
+        seen = self._rows(examples, weights)
+        tasks = [(X, Y, labels, seen, mix, seed) for labels in blocks]
         results = run_parallel(_fit_mixed, tasks, n_jobs, "Final per-label models")
-        weights, intercepts = zip(*results, strict=True)
-        order = np.argsort(np.concatenate(blocks))
-        self.weights_ = sparse.hstack(weights, format="csr")[:, order]
-        self.intercepts_ = np.concatenate(intercepts)[order]
+        values, *places, intercepts = map(np.concatenate, zip(*results, strict=True))
+        del results
+        self.weights_ = sparse.csr_array((values, places), (X.shape[1], examples.Y.shape[1]))
+        self.intercepts_ = intercepts[np.argsort(np.concatenate(blocks))]
 
     def scores(self, inputs: Inputs) -> np.ndarray:
         """Return rows x labels scores."""
@@ -75,8 +83,8 @@ class LinearModels(Stateful):
         n_labels = len(self.intercepts_)
         return lane_blocks(self.weights_, np.r_[0:n_labels:LANES, n_labels])
 
-    def _rows(self, examples: TrainingRows, fold: int | None) -> "_Rows":
-        return _Rows(examples.outside(fold), self._recipes, self._freedom(examples))
+    def _rows(self, examples: TrainingRows, weights: np.ndarray) -> "_Rows":
+        return _Rows(weights, self._recipes, self._freedom(examples))
 
     def _freedom(self, examples: TrainingRows) -> np.ndarray | None:
         return None
@@ -111,6 +119,13 @@ class _Rows(NamedTuple):
         return fit_recipes(X, Y, self.weights, self.recipes, seed, epochs, self.freedom)
 
 
+def _lessons(examples: TrainingRows) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
+    """Return the features, labels and weights to learn from: of a large corpus, the surplus too."""
+    if examples.n_table or not examples.surplus:
+        return sparse.csr_array(examples.X), examples.Y, examples.weights
+    return examples.whole.features, examples.whole.Y, examples.whole.weights
+
+
 def _score_fold(
     X: Any, Y: np.ndarray, labels: np.ndarray, seen: _Rows, held_out: np.ndarray, seed: int
 ) -> np.ndarray:
@@ -121,8 +136,10 @@ def _score_fold(
 
 def _fit_mixed(
     X: Any, Y: np.ndarray, labels: np.ndarray, seen: _Rows, mix: np.ndarray, seed: int
-) -> tuple[sparse.csr_array, np.ndarray]:
+) -> tuple[np.ndarray, ...]:
+    """Return the weights, the feature and the label of each, and the labels' intercepts."""
     weights, intercepts = seen.fit(X, Y[:, labels], seed)
     merger = np.vstack([np.diag(shares) for shares in mix[:, labels]])
-    values, *places = large_entries(weights[:, : len(merger)] @ merger, _NEGLIGIBLE)
-    return sparse.csr_array((values, places), (X.shape[1], len(labels))), intercepts @ merger
+    weights = weights[:, : len(merger)] @ merger
+    values, features, places = large_entries(weights, _NEGLIGIBLE)
+    return values, features, labels.astype(np.int32)[places], intercepts @ merger

@@ -51,7 +51,9 @@ def fit_svms(
     """
     n_labels, used = Y.shape[1], np.flatnonzero(costs[:, 0])
     # A row's sign and softness in one number. Spare lanes are negatives that are far from wrong.
-    targets = as_lanes((Y - np.float32(0.5)) / costs.clip(1e-12), -1)
+    targets = as_lanes(Y)
+    targets -= 0.5
+    np.divide(targets[:, :n_labels], costs, out=targets[:, :n_labels], where=costs > 0)
     intercepts = as_lanes(np.zeros((1, n_labels)), -9)
     weights, duals, curvatures = zero_lanes(X.shape[1]), zero_lanes(len(Y)), zero_lanes(len(Y))
     problem, rng = (X.data, X.indices, X.indptr, targets, emphasis), np.random.default_rng(seed)
