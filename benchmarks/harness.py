@@ -70,6 +70,7 @@ def measure(*command: Any, env: dict[str, str] | None = None) -> Run:
 
 def best_time(work: Any, repeats: int = 3) -> float:
     """The shortest of several runs of `work()`, in seconds."""
+    time.sleep(0.2)  # for the threads of whatever ran last to stop spinning
     times = []
     for _ in range(repeats):
         start = time.perf_counter()

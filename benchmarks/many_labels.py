@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from harness import HERE, measure, options, peer_python, print_table
+from harness import HERE, best_time, measure, options, peer_python, print_table
 from many_labels_data import generate
 from scipy import sparse
 
@@ -45,9 +45,8 @@ def run_kinlearn(folder):
     kind(structure="pruned", random_state=0).fit(X[:200], y[:200])
     start = time.perf_counter()
     model = kind(random_state=0).fit(X, y)
-    fitted = time.perf_counter()
-    model.predict(X_test, top_k=5)
-    seconds = {"fit": fitted - start, "predict": time.perf_counter() - fitted}
+    seconds = {"fit": time.perf_counter() - start}
+    seconds["predict"] = best_time(lambda: model.predict(X_test, top_k=5))
     n_rows = len(X_test) if isinstance(X_test, list) else X_test.shape[0]
     parts = (X_test[at : at + 1000] for at in range(0, n_rows, 1000))
     best = np.vstack([np.argsort(-model.predict_proba(part), axis=1)[:, :5] for part in parts])

@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from harness import best_time
 from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 
 
@@ -55,9 +56,9 @@ def main(folder, peer):
     else:
         tfidf = TfidfTransformer()
     predict, save, untimed = globals()[peer](tfidf.fit_transform(X), labels, folder)
-    fitted = time.perf_counter()
+    seconds = {"fit": time.perf_counter() - start - untimed}
     best = predict(tfidf.transform(X_test))
-    seconds = {"fit": fitted - start - untimed, "predict": time.perf_counter() - fitted}
+    seconds["predict"] = best_time(lambda: predict(tfidf.transform(X_test)))
     save()
     size = sum(path.stat().st_size for path in (folder / "model").rglob("*"))
     print(json.dumps(seconds | {"best": best, "bytes": size}))

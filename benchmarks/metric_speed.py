@@ -90,11 +90,17 @@ def against_knn(data):
         part = split(data, name, 0)
         ours = kl.MetricKNN(metric, random_state=0).fit(part.X, part.y)
         theirs = KNeighborsClassifier(ours.n_neighbors_).fit(ours.references_, part.y)
+
+        def predict(X, ours=ours, theirs=theirs):
+            return theirs.predict(ours.transform(X))
+
         for X in (part.X_test, part.X_test[:1]):
-            works = partial(ours.predict, X), partial(theirs.predict, ours.transform(X))
+            works = partial(ours.predict, X), partial(predict, X)
             work = f"{name}, {type(ours.metric_).__name__}, {len(X)} row(s)"
-            rows.append(ratio_row(work, *(best_time(run, 10) for run in works), "1"))
-    print_table("Predicting, against k-NN given the transformed rows", RATIO_HEADER, rows)
+            rows.append(ratio_row(work, *(best_time(run, 30) for run in works), "2"))
+    print_table(
+        "Predicting, against scikit-learn's k-NN after the same transform", RATIO_HEADER, rows
+    )
 
 
 def whole_process(data, folder):

@@ -81,15 +81,21 @@ def _splat(_: Any, number: Any) -> Any:
     return _LANES(types.float32), lambda _, builder, __, arguments: _spread(builder, *arguments)
 
 
-def _any_lane(_: Any, lanes: Any) -> Any:
-    """Whether a lane is not 0."""
+def _lane_bits(_: Any, lanes: Any) -> Any:
+    """A number with a bit for each lane, from the lowest up, that is set if the lane is not 0."""
 
     def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
         bits = builder.fcmp_ordered("!=", arguments[0], _VECTOR(None))
-        word = builder.bitcast(bits, ir.IntType(LANES))
-        return builder.icmp_unsigned("!=", word, word.type(0))
+        return builder.zext(builder.bitcast(bits, ir.IntType(LANES)), ir.IntType(64))
 
-    return types.boolean(_LANES), generate
+    return types.int64(_LANES), generate
+
+
+def _on_bits(build: Callable[..., Any]) -> Any:
+    def operation(_: Any, bits: Any) -> Any:
+        return types.int64(types.int64), lambda _, builder, __, given: build(builder, *given)
+
+    return intrinsic(operation)
 
 
 def _prefetch(_: Any, array: Any, item: Any) -> Any:
@@ -128,8 +134,11 @@ _binary(lambda builder, a, b: builder.fdiv(a, b), operator.truediv)
 _binary(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered("<", a, b), _VECTOR), operator.lt)
 
 maximum: Any = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+minimum: Any = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
 splat: Any = intrinsic(_splat)
-any_lane: Any = intrinsic(_any_lane)
+lane_bits: Any = intrinsic(_lane_bits)
+count_bits = _on_bits(lambda builder, bits: builder.ctpop(bits))
+lowest_bit = _on_bits(lambda builder, bits: builder.cttz(bits, cgutils.true_bit))
 prefetch: Any = intrinsic(_prefetch)

@@ -59,6 +59,8 @@ def run_parallel(
     tasks, n_jobs = list(tasks), n_jobs or _limit.get()
     if len(tasks) <= 1:
         return [function(*task) for task in tasks]
+    if local and core_count(n_jobs) == 1:
+        return list(track((function(*task) for task in tasks), title, len(tasks)))
     if local:
         return _on_threads(function, tasks, core_count(n_jobs), title)
     from joblib.parallel import Parallel, delayed, get_active_backend
@@ -93,7 +95,7 @@ def _on_threads(
     pool = ThreadPoolExecutor(cores)
     try:
         with single_threaded_blas():
-            return list(track((pool.map if cores > 1 else map)(run, tasks), title, len(tasks)))
+            return list(track(pool.map(run, tasks), title, len(tasks)))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 

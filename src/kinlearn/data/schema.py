@@ -1,7 +1,7 @@
 """The schema: fitted once on the training table, saved in the model, and passed by every row."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from kinlearn.core.errors import InputError
-from kinlearn.core.parallel import row_chunks
+from kinlearn.core.parallel import even_chunks, row_chunks, run_parallel
 from kinlearn.core.state import Stateful
 from kinlearn.data.cells import CellReader, require_values
 from kinlearn.data.frames import as_table, as_texts, is_frame, row_index
@@ -136,9 +136,20 @@ class Rows:
         else:
             yield from map(self.take, row_chunks(len(self), size))
 
-    def gather_caches(self, parts: Sequence["Rows"]) -> None:
-        """Keep what was worked out, row by row, for consecutive parts of these rows."""
+    def map_parts(
+        self,
+        function: Callable[["Rows"], np.ndarray],
+        size: int,
+        n_jobs: int | None = None,
+        title: str | None = None,
+    ) -> np.ndarray:
+        """Stack what `function` makes of parts of up to `size` rows, and keep what it caches."""
+        if len(self) <= size:
+            return function(self)
+        parts = list(map(self.take, even_chunks(len(self), size)))
+        found = run_parallel(function, zip(parts), n_jobs, title, local=True)
         self.cache |= {k: np.concatenate([part.cache[k] for part in parts]) for k in parts[0].cache}
+        return np.vstack(found)
 
     def to_frame(self) -> Any:
         """Return a pandas frame whose types say the kinds, or a matrix if columns have no names."""

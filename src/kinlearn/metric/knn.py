@@ -1,6 +1,6 @@
 """Nearest-neighbour classification under a learned metric."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from kinlearn.core.errors import InputError
-from kinlearn.core.parallel import fitting, row_chunks, run_parallel, using_cores
+from kinlearn.core.parallel import fitting, run_parallel, using_cores
 from kinlearn.core.scores import ratio
 from kinlearn.core.state import all_or_nothing
 from kinlearn.decisions.estimator import Estimator
@@ -32,6 +32,7 @@ from kinlearn.metric.voting import (
 )
 
 _FEWEST_ROWS = 20  # to calibrate on
+_PART_ROWS = 1024
 _BATCH_CELLS = 4_000_000  # rows x (labels + neighbours) that vote at once
 
 
@@ -153,7 +154,15 @@ class MetricKNN(FindsNeighbors, Estimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return rows x labels probabilities; with one class per row, each row sums to 1."""
-        return np.vstack(list(self._probability_batches(X)))
+        self._require_fitted()
+        k, kept = self.n_neighbors_, self.kept_rows_
+        size = max(1, min(_PART_ROWS, _BATCH_CELLS // (len(self.classes_) + k)))
+
+        def vote_on(rows: Any) -> np.ndarray:
+            return self._probabilities(*kept.nearest(self.metric_._project(rows), k, None))
+
+        with using_cores(self.n_jobs):
+            return self.columns_.read(X).map_parts(vote_on, size)
 
     def recall_at_k(self, X: Any, y: Any, ks: Sequence[int] = (1, 5, 10)) -> dict[int, float]:
         """Return, for each k, the share of rows with a like-labelled row among their k nearest.
@@ -285,11 +294,6 @@ class MetricKNN(FindsNeighbors, Estimator):
             units, exclusive = training.folds.units[rows], not self.labels_.multilabel_
             fitted = calibrate(shares, true, units, usual, exclusive)
             self.vote_slope_, self.vote_floors_, self.class_weights_ = fitted
-
-    def _probability_batches(self, X: Any) -> Iterator[np.ndarray]:
-        Z, k = self._project(X), self.n_neighbors_
-        for rows in row_chunks(len(Z), max(1, _BATCH_CELLS // (len(self.classes_) + k))):
-            yield self._probabilities(*self.kept_rows_.nearest(Z[rows], k, self.n_jobs))
 
     def _shares(self, distances: np.ndarray, found: np.ndarray) -> np.ndarray:
         k = self.n_neighbors_

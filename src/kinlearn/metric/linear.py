@@ -1,6 +1,7 @@
 """What every fitted metric can do."""
 
 from abc import abstractmethod
+from contextlib import nullcontext
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -9,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from kinlearn.core.blas import single_threaded_blas
 from kinlearn.core.errors import InputError
 from kinlearn.core.notebook import ShowsItself
 from kinlearn.core.parallel import fitting
@@ -119,7 +121,10 @@ class LinearMetric(
 
     def _project(self, X: Any) -> np.ndarray:
         """`transform`, but always an array, whatever `set_output` asked for."""
-        return self._features(X) @ self.components_.T
+        features = self._features(X)
+        # For a few rows BLAS starts no threads, and limiting them would take longer than the work.
+        with single_threaded_blas() if features.shape[0] > 16 else nullcontext():
+            return features @ self.components_.T
 
     @abstractmethod
     def _learn(self, training: Training, rng: np.random.Generator) -> None:

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import expit, logit, softmax
 
-from kinlearn.core.parallel import even_chunks, run_parallel, using_cores
-from kinlearn.core.progress import track
+from kinlearn.core.parallel import using_cores
 from kinlearn.data.schema import Rows
 from kinlearn.features.encoder.sentences import SentenceEncoder, join_columns
 from kinlearn.features.scaling import FeatureScaler
@@ -90,16 +89,9 @@ class BranchedModel(Explains, Prunes):
                 return self._every_label(self._listed(rows))
             if not len(rows):
                 return np.empty((0, len(self.classes_)))
-            chunks = even_chunks(len(rows), _ENCODER_ROWS if self.encoder_ else _CHUNK_ROWS)
-            if len(chunks) == 1:
-                return self._read_rows(rows)
-            parts = list(map(rows.take, chunks))
-            if self.encoder_:  # it spreads each chunk over the cores itself
-                found = list(map(self._read_rows, track(parts, "Reading the texts")))
-            else:
-                found = run_parallel(self._read_rows, zip(parts), local=True)
-        rows.gather_caches(parts)
-        return np.vstack(found)
+            if self.encoder_:  # it spreads each part over the cores itself
+                return rows.map_parts(self._read_rows, _ENCODER_ROWS, 1, "Reading the texts")
+            return rows.map_parts(self._read_rows, _CHUNK_ROWS)
 
     def _read(self, features: Any, texts: list[list[str]]) -> tuple[np.ndarray, np.ndarray | None]:
         if self.pruned_:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from kinlearn.core.jit import kernel
-from kinlearn.core.lanes import any_lane, as_lanes, load, maximum, splat, store, zero_lanes
+from kinlearn.core.lanes import as_lanes, lane_bits, load, maximum, splat, store, zero_lanes
 from kinlearn.core.products import fetch_ahead
 from kinlearn.multilabel.learners.svm import fit_svms
 
@@ -73,7 +73,7 @@ def _count(
         if weight:
             for at in entries:
                 totals[np.uint64(features[at])] += weight * np.float32(values[at] > 0)
-        if any_lane(own):
+        if lane_bits(own):
             for at in entries:
                 fetch_ahead(features, at, hits, 0)
                 if values[at] > 0:

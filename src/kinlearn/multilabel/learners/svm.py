@@ -7,8 +7,8 @@ from kinlearn.core.jit import kernel
 from kinlearn.core.lanes import (
     LANES,
     LINE_ITEMS,
-    any_lane,
     as_lanes,
+    lane_bits,
     load,
     maximum,
     prefetch,
@@ -97,7 +97,7 @@ def _sweep(
         softness, dual = sign * load(targets, row), load(duals, row)
         slope = sign * scores - one + softness * dual
         loose = splat(tolerance) < maximum(zero - slope, slope * (zero < dual))
-        if not any_lane(loose):  # rare labels are far from most rows
+        if not lane_bits(loose):  # rare labels are far from most rows
             continue
         if curvatures[row, 0] == 0:
             curvature = softness + splat(_BIAS_ENERGY)
