@@ -13,6 +13,7 @@ from kinlearn.core.errors import InputError
 from kinlearn.data.labels import LabelCodec
 from kinlearn.multilabel.pruned import search
 from kinlearn.multilabel.pruned.clustering import cluster_labels, label_profiles
+from kinlearn.multilabel.pruned.nodes import RECIPES
 
 N_LABELS, N_TRAIN = 400, 2400
 
@@ -86,6 +87,20 @@ def test_the_search_equals_multiplying_the_chances_down_each_path(tagger, most_d
         labels, found = (own[found >= 0].reshape(20, 25 * beam) for own in (labels, found))
         assert found == pytest.approx(np.take_along_axis(chances, labels, 1), rel=1e-3)
         assert found.max(axis=1) == pytest.approx(chances.max(axis=1), rel=1e-3)
+
+
+@pytest.mark.parametrize("n_labels", [2, 33, 70, 150, 300, 1100])
+def test_the_search_keeps_only_real_nodes_however_narrow_a_level_is(n_labels):
+    X = sparse.eye_array(n_labels, dtype=np.float32, format="csr")
+    Y, weights = X.astype(bool), np.ones(n_labels, dtype=np.float32)
+    tree = search.SearchTree().fit(X, Y, weights, X, RECIPES[1], 0)
+    labels, chances = tree.search(X, 10)
+    leaves = np.diff(tree.levels_[-1])
+    assert ((labels >= 0) == (chances >= 0)).all()
+    assert (labels >= 0).sum(axis=1).min() >= min(10, len(leaves)) * leaves.min()
+    assert (
+        np.take_along_axis(labels, chances.argmax(1)[:, None], 1).T == np.arange(n_labels)
+    ).all()
 
 
 def test_probabilities_are_calibrated_on_new_rows(tagger, sorter):

@@ -69,8 +69,8 @@ class SearchTree(Stateful):
         nodes, chances = np.zeros((X.shape[0], 1), np.int32), np.ones((X.shape[0], 1), np.float32)
         levels = zip(self.levels_, self.weights_, self._lanes, self._children, strict=True)
         for starts, W, lanes, (children, intercepts) in levels:
-            if nodes.shape[1] > beam:
-                chances, nodes = best_entries(chances, nodes, beam)
+            # Never more than the level has, or places that are not in use would pass for nodes.
+            chances, nodes = best_entries(chances, nodes, min(beam, len(starts) - 1))
             if lanes is None:
                 scores, rows = zero_lanes(nodes.size), (X.data, X.indices, X.indptr, nodes)
                 _add_sparse(*rows, starts, W.data, W.indices, W.indptr, scores)
