@@ -1,6 +1,7 @@
 """Each hand-written kernel beside the library code that would replace it, on one core."""
 
 import argparse
+import warnings
 from functools import cache
 
 import lightgbm
@@ -229,6 +230,7 @@ def likeness():
 def main():
     parser, rows = argparse.ArgumentParser(description=__doc__), []
     parser.add_argument("--only", nargs="+", choices=CASES, default=CASES)
+    warnings.simplefilter("ignore")  # three passes do not converge
     for name in parser.parse_args().only:
         job, library, function = CASES[name]
         with threadpool_limits(1), using_cores(1):

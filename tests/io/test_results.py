@@ -37,3 +37,18 @@ def test_a_written_csv_is_marked_for_excel_and_reads_back(tmp_path, read, name):
     content = (tmp_path / name).read_bytes()
     assert (gzip.decompress(content) if name.endswith("gz") else content)[:3] == b"\xef\xbb\xbf"
     assert read(content).y == labels * 2
+
+
+def test_a_wide_table_of_numbers_reads_back_whole_and_its_text_stays_text():
+    numbers = np.random.default_rng(0).normal(size=(300, 3)).astype(np.float32)
+    lead = {"id": ["=1+1", 'a,"b"\nc', "\ud800"], "review": np.array([True, False, True])}
+    wide, narrow = (
+        list(
+            csv.reader(
+                io.StringIO("".join(render(columns, "csv")).encode(errors="replace").decode())
+            )
+        )
+        for columns in (lead | {f"z{n}": own for n, own in enumerate(numbers)}, lead)
+    )
+    assert [row[:2] for row in wide] == narrow
+    assert np.array_equal(np.array([row[2:] for row in wide[1:]], dtype=np.float32), numbers.T)

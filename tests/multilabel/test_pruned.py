@@ -98,9 +98,7 @@ def test_the_search_keeps_only_real_nodes_however_narrow_a_level_is(n_labels):
     leaves = np.diff(tree.levels_[-1])
     assert ((labels >= 0) == (chances >= 0)).all()
     assert (labels >= 0).sum(axis=1).min() >= min(10, len(leaves)) * leaves.min()
-    assert (
-        np.take_along_axis(labels, chances.argmax(1)[:, None], 1).T == np.arange(n_labels)
-    ).all()
+    assert labels[np.arange(n_labels), chances.argmax(axis=1)].tolist() == list(range(n_labels))
 
 
 def test_probabilities_are_calibrated_on_new_rows(tagger, sorter):

@@ -16,6 +16,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
 from kinlearn.core.errors import InputError
 from kinlearn.core.writing import printable, replacing
@@ -30,6 +31,7 @@ _FORMULA_START = re.compile(
 )
 _UNESCAPED_CONTROL = re.compile("[\x7f-\x9f]")
 
+_MANY_NUMBERS = 200
 _MOST_SHEET_ROWS, _MOST_SHEET_COLUMNS, _MOST_CELL_CHARACTERS = 1_048_575, 16_384, 32_767
 _FORMS = {
     ".jsonl": "jsonl",
@@ -66,6 +68,8 @@ def render(columns: Columns, form: str) -> Part:
         return "", "".join(
             f"{printable(', '.join(map('{} {}'.format, names, row)))}\n{row[-1]}\n" for row in rows
         )
+    if form == "csv" and sum(map(_is_real, columns.values())) > _MANY_NUMBERS:
+        return _csv_text([map(_csv_cell, columns)]), _wide_csv_text(columns)
     if form == "csv":
         cells = [_csv_cells(values) for values in columns.values()]
         return _csv_text([map(_csv_cell, columns)]), _csv_text(zip(*cells, strict=True))
@@ -194,6 +198,21 @@ def _join(values: list[Any]) -> str:
     items = list(map(str, values))
     plain = not any(LIST_SEPARATOR in item for item in items)
     return LIST_SEPARATOR.join(items) if plain else json.dumps(items, ensure_ascii=False)
+
+
+def _is_real(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype.kind == "f"
+
+
+def _wide_csv_text(columns: Columns) -> str:
+    """Arrow spells numbers many times as fast, but puts quotes around every other cell."""
+    cells = [
+        own if _is_real(own) else to_column([*map(str, _csv_cells(own))])
+        for own in columns.values()
+    ]
+    table, text = pa.table(cells, names=list(columns)), io.BytesIO()
+    arrow_csv.write_csv(table, text, arrow_csv.WriteOptions(include_header=False))
+    return text.getvalue().decode()
 
 
 def _csv_text(rows: Iterable[Iterable[Any]]) -> str:
