@@ -11,6 +11,7 @@ from pathlib import Path
 
 from harness import best_time, measure, options, print_table
 from multilabel_data import TEXT_SETS, load_split, run_peer
+from table_speed import generated
 
 from kinlearn.io.demo_data import generate_corpus
 
@@ -110,15 +111,19 @@ def busy(folder, scratch):
         "`train --method auto-metric`": ([*table, "--method", "auto-metric"], ["--jobs", 1]),
         "`GridSearchCV(n_jobs=-1)`, chABSA": ([sys.executable, "-c", SEARCH, chabsa], [1]),
     }
-    rows = []
+    generated(120_000, 0)[0].iloc[:, [*range(10), -1]].to_parquet(scratch / "long.parquet")
+    long = [*KINLEARN, "train", scratch / "long.parquet", "-o", model]
+    works["`train`, a table of 120,000 rows"], rows = (long, ["--jobs", 1]), []
+    for command in (words, table, works["`train --method auto-metric`"][0]):
+        measure(*command)  # compiles what is not cached
     with ExitStack() as stack:
         for _ in range(os.cpu_count() + 1):  # each in a session of its own, as from a terminal
             spinner = subprocess.Popen([sys.executable, "-c", "while 1: 0"], start_new_session=True)
             stack.enter_context(spinner)
             stack.callback(spinner.kill)
         for work, (command, one_job) in works.items():
-            usual = quickest(partial(measure, *command), 2).seconds
-            single = quickest(partial(measure, *command, *one_job, env=ONE_THREAD), 2).seconds
+            usual = measure(*command).seconds
+            single = measure(*command, *one_job, env=ONE_THREAD).seconds
             rows.append([work, f"{usual:.1f} s", f"{single:.1f} s", f"{usual / single:.2f}"])
     print_table("On a busy machine", ["work", "default", "one thread", "ratio"], rows)
 

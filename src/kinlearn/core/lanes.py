@@ -1,7 +1,7 @@
 """32 float32 numbers as one value inside Numba kernels, which keep it in vector registers.
 
 Numba compiles a loop over 32 numbers with checks for overlap and remainders that cost more than
-the arithmetic. `load` and `splat` give lanes instead, which take ``+ - * /`` and ``<``.
+the arithmetic. `load` and `splat` give lanes instead, which take ``+ - * /``, and ``<`` for 1 or 0.
 """
 
 import operator
@@ -12,7 +12,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 32
 LINE_ITEMS = 16  # four-byte numbers in a cache line
@@ -111,30 +111,31 @@ def _prefetch(_: Any, array: Any, item: Any) -> Any:
     return types.void(array, types.intp), generate
 
 
-def _binary(build: Callable[..., Any], python: Any = None) -> Any:
-    """Return an operation on two lanes, which also serves a `python` operator."""
+def _operator(python: Callable[..., Any], build: Callable[..., Any]) -> None:
+    """Give a function of Python's a meaning for two lanes."""
+    type_callable(python)(lambda _: lambda a, b: _LANES if a == b == _LANES else None)
+    lower_builtin(python, _LANES, _LANES)(lambda _, builder, __, given: build(builder, *given))
+
+
+def _either(comparison: str) -> Any:
+    def generate(_: Any, builder: Any, __: Any, given: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(comparison, *given), *given)
 
     def operation(_: Any, one: Any, other: Any) -> Any:
-        return _LANES(_LANES, _LANES), lambda _, builder, __, arguments: build(builder, *arguments)
+        return _LANES(_LANES, _LANES), generate
 
-    compiled: Any = intrinsic(operation)
-
-    def choose(one: Any, other: Any) -> Any:
-        return (lambda one, other: compiled(one, other)) if one == other == _LANES else None
-
-    if python:
-        overload(python, inline="always", strict=False)(choose)
-    return compiled
+    return intrinsic(operation)
 
 
-_binary(lambda builder, a, b: builder.fadd(a, b, flags=["contract"]), operator.add)
-_binary(lambda builder, a, b: builder.fsub(a, b, flags=["contract"]), operator.sub)
-_binary(lambda builder, a, b: builder.fmul(a, b, flags=["contract"]), operator.mul)
-_binary(lambda builder, a, b: builder.fdiv(a, b), operator.truediv)
-_binary(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered("<", a, b), _VECTOR), operator.lt)
+_operator(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
+_operator(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=["contract"]))
+_operator(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
+_operator(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
+_operator(
+    operator.lt, lambda builder, a, b: builder.uitofp(builder.fcmp_ordered("<", a, b), _VECTOR)
+)
 
-maximum: Any = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-minimum: Any = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+maximum, minimum = _either(">"), _either("<")
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
 splat: Any = intrinsic(_splat)

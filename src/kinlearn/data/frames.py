@@ -68,6 +68,8 @@ def as_texts(cells: Any) -> list[str]:
     if isinstance(cells, pa.Array | pa.ChunkedArray):
         cells = cells.to_pylist()
     cells = cells.tolist() if hasattr(cells, "tolist") else cells
+    if isinstance(cells, list) and set(map(type, cells)) == {str}:
+        return cells.copy()
     return [cell if isinstance(cell, str) else _spell_scalar(cell) for cell in cells]
 
 

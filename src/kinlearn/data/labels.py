@@ -192,7 +192,10 @@ class LabelCodec(Stateful):
 
     def to_lists(self, matrix: Any) -> list[list[Any]]:
         """Return each row's label names."""
-        rows, columns = matrix.nonzero()
+        if sparse.issparse(matrix):
+            rows, columns = matrix.nonzero()
+        else:  # several times as fast
+            rows, columns = np.divmod(np.flatnonzero(matrix), matrix.shape[1])
         names = self.classes_[columns].tolist()
         bounds = np.searchsorted(rows, np.arange(matrix.shape[0] + 1)).tolist()
         return [names[start:stop] for start, stop in pairwise(bounds)]

@@ -48,7 +48,8 @@ class TermRules(Stateful):
         """
         letters = alphabet(self.spellings)
         codes, ends = letters.read(texts)
-        hashes = np.empty(10 * len(codes), dtype=np.int64)  # at most five a character and reading
+        most = 5 if codes.max(initial=0) < KANA[0] else 10  # five a character and reading
+        hashes = np.empty(most * len(codes), dtype=np.int64)
         bounds, tables = np.zeros_like(ends), (letters.roles, letters.folded, letters.exact)
         sizes = self.lead_tokens, self.piece_length, self.piece_tokens
         sign = np.uint64(2**64 - 1 if self.signed_shifts else 0)

@@ -5,7 +5,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import expit, logit, softmax
+from scipy.special import logit, softmax
 
 from kinlearn.core.parallel import using_cores
 from kinlearn.data.schema import Rows
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from kinlearn.multilabel.learners.tuned import TunedTop
 
 _CERTAIN = 15.0  # the largest logit: probabilities stay strictly between 0 and 1
-_CHUNK_ROWS = 512
+_CHUNK_ROWS = 768
 _ENCODER_ROWS = 2048  # rows whose token states are held at once in prediction
 
 
@@ -115,12 +115,13 @@ class BranchedModel(Explains, Prunes):
         return logits, vectors
 
     def _probabilities(self, logits: np.ndarray) -> np.ndarray:
-        logits = logits.astype(np.float64)
+        logits = logits.astype(np.float32)
         logits[:, self.support_ == 0] = -np.inf
         if not self.labels_.multilabel_:
-            return softmax(logits, axis=1)
+            return softmax(logits.astype(np.float64), axis=1)
         logits[:, self.support_ == self.n_rows_] = np.inf
-        return expit(logits.clip(-_CERTAIN, _CERTAIN))
+        odds = np.exp(logits.clip(-_CERTAIN, _CERTAIN)).astype(np.float64)  # quicker than expit
+        return odds / (1 + odds)
 
     def _read_rows(self, rows: Rows) -> np.ndarray:
         texts = self.columns_.texts(rows) if self.encoder_ else []
