@@ -23,6 +23,7 @@ FASTTEXT = {
     "chabsa": {"epoch": 25, "lr": 0.8, "wordNgrams": 3},
 }
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
+SPIN = f"import os\nwhile os.getppid() == {os.getpid()}: sum(range(10**6))"
 SEARCH = """
 import sys, kinlearn as kl
 from sklearn.model_selection import GridSearchCV
@@ -103,27 +104,24 @@ def start_up(folder, scratch):
 
 def busy(folder, scratch):
     chabsa, model = folder / "text/chabsa-train.jsonl.gz", scratch / "busy.kin"
-    table = [*KINLEARN, "train", folder / "tabular/spambase.csv.gz", "-o", model]
-    words = [*KINLEARN, "train", chabsa, "--effort", "fast", "-o", model]
+    generated(110_000, 0)[0].iloc[:, [*range(10), -1]].to_parquet(long := scratch / "long.parquet")
+    run, one_job = [*KINLEARN, "train", "-o", model], ["--jobs", 1]
+    metric = [*run, folder / "tabular/spambase.csv.gz", "--method", "auto-metric"]
     works = {
-        "`train`, chABSA": (words, ["--jobs", 1]),
-        "`train`, Spambase": (table, ["--jobs", 1]),
-        "`train --method auto-metric`": ([*table, "--method", "auto-metric"], ["--jobs", 1]),
+        "`train --effort fast`, chABSA": ([*run, chabsa, "--effort", "fast"], one_job),
+        "`train --method auto-metric`, Spambase": (metric, one_job),
+        "`train`, a table of 110,000 rows": ([*run, long], one_job),
         "`GridSearchCV(n_jobs=-1)`, chABSA": ([sys.executable, "-c", SEARCH, chabsa], [1]),
     }
-    generated(120_000, 0)[0].iloc[:, [*range(10), -1]].to_parquet(scratch / "long.parquet")
-    long = [*KINLEARN, "train", scratch / "long.parquet", "-o", model]
-    works["`train`, a table of 120,000 rows"], rows = (long, ["--jobs", 1]), []
-    for command in (words, table, works["`train --method auto-metric`"][0]):
-        measure(*command)  # compiles what is not cached
+    rows = []
     with ExitStack() as stack:
         for _ in range(os.cpu_count() + 1):  # each in a session of its own, as from a terminal
-            spinner = subprocess.Popen([sys.executable, "-c", "while 1: 0"], start_new_session=True)
+            spinner = subprocess.Popen([sys.executable, "-c", SPIN], start_new_session=True)
             stack.enter_context(spinner)
             stack.callback(spinner.kill)
-        for work, (command, one_job) in works.items():
+        for work, (command, flags) in works.items():
             usual = measure(*command).seconds
-            single = measure(*command, *one_job, env=ONE_THREAD).seconds
+            single = measure(*command, *flags, env=ONE_THREAD).seconds
             rows.append([work, f"{usual:.1f} s", f"{single:.1f} s", f"{usual / single:.2f}"])
     print_table("On a busy machine", ["work", "default", "one thread", "ratio"], rows)
 

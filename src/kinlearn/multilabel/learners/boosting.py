@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from kinlearn.core.parallel import core_count, run_parallel
+from kinlearn.core.parallel import run_parallel
 from kinlearn.core.progress import track
 from kinlearn.core.state import Stateful
 from kinlearn.features.ranks import wide_categories
@@ -33,6 +33,7 @@ _SETTINGS = {
     "use_missing": False,
     "deterministic": True,
     "force_col_wise": True,
+    "num_threads": 1,  # its threads spin: on a busy machine two took 180 times as long as one
     "metric": "none",
     "verbosity": -1,
 }
@@ -51,7 +52,7 @@ class BoostedTrees(Stateful):
     """The mean logits of one boosted model per fold.
 
     All folds stop at one round, so that no model is tuned to the rows that it scores. A large
-    table has a single model, which learns from the surplus rows.
+    table has two models, each of which learns from half of the surplus rows.
     """
 
     _tag = "boosted-trees"
@@ -62,8 +63,8 @@ class BoostedTrees(Stateful):
         table, self.ranks_ = examples.whole, examples.ranks
         self.blocks_ = wide_categories(table.columns)
         if examples.surplus:
-            members = [np.arange(len(examples.Y))]
-            splits = [(examples.surplus.earlier_rows(), examples.surplus.sample)]
+            splits = _halves(examples.surplus.earlier_rows(), examples.surplus.sample)
+            members = [np.arange(len(examples.Y))] * len(splits)
         else:
             members = [np.flatnonzero(examples.folds == fold) for fold in range(examples.n_folds)]
             splits = [(np.flatnonzero(examples.outside(f)), own) for f, own in enumerate(members)]
@@ -75,8 +76,9 @@ class BoostedTrees(Stateful):
         best, least, stage = scores, np.inf, round(_STAGE / rate)
         for n_stages in track(range(1, 1 + -(-rounds // stage)), "Boosted trees"):
             grown = run_parallel(_Run.grow, [(run, stage) for run in runs], n_jobs, local=True)
+            scores[:] = 0
             for rows, own in zip(members, grown, strict=True):
-                scores[rows] = own
+                scores[rows] += own / (len(runs) if examples.surplus else 1)
             logits = _per_label(scores, examples.Y.shape[1])
             loss = examples.weights @ log_losses(logits.T, examples.Y.T, examples.exclusive)[0]
             gain = 1 - loss / least
@@ -95,9 +97,10 @@ class BoostedTrees(Stateful):
         self.rates_ = fit_rates(table.features, self.blocks_, _targets(table), table.weights)
         if examples.surplus and examples.surplus.by_time:  # the latest rows have yet to be learned
             rows = np.arange(len(table.Y))
-            runs = self._start(examples, [(rows, rows[:1])], seed, n_jobs)
+            runs = self._start(examples, _halves(rows, rows[:1]), seed, n_jobs)
             for _ in track(range(self._n_stages), "Final boosted trees"):
-                runs[0].grow(round(_STAGE / self._rate))
+                tasks = [(run, round(_STAGE / self._rate)) for run in runs]
+                run_parallel(_Run.grow, tasks, n_jobs, local=True)
             self._keep(runs)
 
     def scores(self, inputs: Inputs) -> np.ndarray:
@@ -118,12 +121,12 @@ class BoostedTrees(Stateful):
             "num_leaves": leaves,
             "max_depth": leaves.bit_length() + 1,
             "min_data_in_leaf": 2 + n_rows // 20_000,
-            "num_threads": core_count(n_jobs) if len(splits) == 1 else 1,
         }
-        return [
-            _Run(table, Z, self.blocks_, seen, held_out, settings | {"seed": seed + number})
+        tasks = [
+            (table, Z, self.blocks_, seen, held_out, settings | {"seed": seed + number})
             for number, (seen, held_out) in enumerate(splits)
         ]
+        return run_parallel(_Run, tasks, n_jobs, local=True)
 
     def _keep(self, runs: list["_Run"]) -> None:
         self.trees_ = join_trees([part for run in runs for part in run.stages[: self._n_stages]])
@@ -183,6 +186,10 @@ class _Run:
         self.stages.append(join_trees(parts))
         self.scores += sum_trees(self.stages[-1], self.held_out, len(self.start))
         return self.scores
+
+
+def _halves(seen: np.ndarray, held_out: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    return [(seen[::2], held_out), (seen[1::2], held_out)]
 
 
 def _targets(table: Training) -> np.ndarray:
