@@ -103,6 +103,15 @@ def against_knn(data):
     )
 
 
+def wide_tables():
+    rows = []
+    for width in (500, 2040, 2060, 20_000):
+        X = np.random.default_rng(0).standard_normal((300, width))
+        fit = partial(kl.AutoMetric(random_state=0).fit, X, X[:, :5].sum(axis=1) > 0)
+        rows.append([f"{width:,}", f"{best_time(fit, 1):.1f}"])
+    print_table("AutoMetric on 300 rows", ["columns", "seconds"], rows)
+
+
 def whole_process(data, folder):
     path = data / "tabular" / "musk.csv.gz"
     program = Path(sys.executable).with_name("kinlearn")
@@ -130,7 +139,7 @@ def memory_and_scale(data, folder):
     for model in ("AutoMetric", "MetricKNN"):
         for n_rows in (10_000, 100_000, 1_000_000):
             run = measure(sys.executable, "-c", SCALE_SCRIPT, model, n_rows)
-            target = "60 s, 2,000 MB; 12 times the row above" if n_rows == 1_000_000 else "-"
+            target = "60 s, 2,000 MB" if n_rows == 1_000_000 else "-"
             work = f"{model} on {n_rows:,} x 50, generated"
             rows.append([work, f"{run.answer():.2f}", f"{run.peak_mb:.0f}", target])
     print_table("Memory and scale", ["work", "seconds", "peak MB", "at most"], rows)
@@ -143,6 +152,7 @@ if __name__ == "__main__":
     against_metric_learn(args.data)
     against_nca(args.data, args.letter)
     against_knn(args.data)
+    wide_tables()
     with tempfile.TemporaryDirectory() as scratch:
         whole_process(args.data, Path(scratch))
         memory_and_scale(args.data, Path(scratch))
