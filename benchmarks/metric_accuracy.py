@@ -82,11 +82,15 @@ def compare_metrics(args):
     print_table("Test error, mean ± standard error", ["data", *methods], rows)
     rows = []
     for peer in ["Euclidean", *PEERS]:
-        done = [table[name] for name in SMALL + LARGE if table[name][peer]]
+        done = [table[name] for name in table if name != "musk" and table[name][peer]]
         ratios = [np.mean(row["AutoMetric"]) / np.mean(row[peer]) for row in done]
         if ratios:
             rows.append([peer, len(ratios), f"{np.exp(np.mean(np.log(ratios))):.2f}"])
-    print_table("AutoMetric's error over the peer's", ["peer", "data sets", "geometric mean"], rows)
+    print_table(
+        "AutoMetric's error over the peer's, with Musk split by molecule",
+        ["peer", "data sets", "geometric mean"],
+        rows,
+    )
 
 
 def compare_bag_sizes(args):

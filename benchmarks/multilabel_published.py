@@ -84,7 +84,6 @@ def plain_table(splits, seeds):
 def stages_table(splits):
     stages = {
         "default": {},
-        "no base models": {"base": None},
         "no branching": {"structure": "shared"},
     }
     rows = []
@@ -92,12 +91,12 @@ def stages_table(splits):
         for stage, parameters in stages.items():
             models = [split.fit(seed, **parameters) for seed in SEEDS]
             chances = [model.predict_proba(split.X_test) for model in models]
-            scores = np.mean([split.score_rules(model) for model in models], axis=0)
+            scores = np.mean([split.score_model(model)[0] for model in models], axis=0)
             loss = np.mean([log_loss(split.Y_test.ravel(), P.ravel()) for P in chances])
             rows.append([name, stage, three(scores), f"{loss * split.Y.shape[1]:.3f}"])
             if not parameters:
                 untuned = three(np.mean([split.score(P >= 0.5) for P in chances], axis=0))
-        rows.append([name, "no decision rule (cut at 0.5)", untuned, ""])
+        rows.append([name, "no decision rule: cut at 0.5", untuned, ""])
     header = ["data", "model", "exact match / micro-F1 / macro-F1", "log loss per row"]
     print_table("What each stage adds", header, rows)
 
