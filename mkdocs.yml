@@ -3,6 +3,7 @@ theme:
   font: false
 nav:
   - Home: index.md
+  - Installing: install.md
   - From first labels to a service: loop-tutorial.md
   - How far to trust it: trust.md
   - Labels:
@@ -27,6 +28,7 @@ nav:
       - Input formats: formats.md
       - Model file: model-file.md
       - Clusters: cluster.md
+      - Speed and memory: speed.md
       - Benchmark data: benchmark-data.md
   - Architecture: architecture.md
 markdown_extensions:

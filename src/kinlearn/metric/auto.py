@@ -107,7 +107,7 @@ class AutoMetric(LinearMetric):
         # every row alike.
         factor = blend(factors, space.rows)
         if factor.ndim == 2:
-            factor = truncate(factor, space.rows, MOST_DIRECTIONS)
+            factor = truncate(factor, space.rows, max(MOST_DIRECTIONS, self._rank or 0))
         learned = self.chosen_.startswith(("refined", "column"))
         if learned and (len(factors) < N_FOLDS or self._rank):
             factor = polish(examples, factor, self._rank, rng)

@@ -102,7 +102,8 @@ class BranchedClassifier(BranchedModel, ClassNamePrefixFeaturesOutMixin, Estimat
     held_out_ : tuple of ndarray
         Those rows' positions, decisions and probabilities. It is not saved in a model file.
     out_of_fold_ : ndarray of shape (n_rows, n_labels) or None
-        Each training row's probabilities from base models that did not see it. Not saved either.
+        Each training row's probabilities from base models that did not see it. Not saved either,
+        and None if only a sample of very many rows was scored.
     support_ : ndarray of shape (n_labels,)
         Training rows per label.
     top_terms_ : list of list of str
