@@ -62,7 +62,8 @@ def test_probabilities_are_calibrated(corpus, model):
     P, Y = model.predict_proba(corpus.texts[2000:]), model.labels_.encode(corpus.labels[2000:])
     for low, high in [(0, 0.1), (0.1, 0.5), (0.5, 0.9), (0.9, 1)]:
         band = (low < P) & (high >= P)
-        assert Y[band].mean() == pytest.approx(P[band].mean(), abs=0.07)
+        error = Y[band].std() / band.sum() ** 0.5
+        assert Y[band].mean() == pytest.approx(P[band].mean(), abs=0.02 + 3 * error)
 
 
 def test_copies_of_a_text_do_not_vouch_for_each_other(corpus):

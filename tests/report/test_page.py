@@ -268,11 +268,13 @@ def test_notebooks_show_trees_and_models(news, wine):
     assert "n_neighbors=3" in kl.MetricKNN(n_neighbors=3)._repr_html_()
 
 
-def test_a_pruned_tree_is_reported_with_the_promises_that_it_makes(news):
+def test_a_pruned_tree_is_reported_with_the_promises_that_it_makes(news, corpus):
     model = kl.TextClassifier("pruned", effort="fast", random_state=0).fit(*news.training)
     promise = summary_of(model, news.X, news.y).quality.promises[20]
     assert promise.answered == (~model.needs_review(news.X, promise.precision)).sum() > 0
-    page = text_of(report_html(model, *news.training, held_out=True))
-    assert "Going from 250 rows to 500" in page and "Affinity" not in page
+    # A pruned fit holds out one fold, so it takes more rows for two fits to share enough of them.
+    rows = corpus.texts[:2000], corpus.labels[:2000]
+    page = text_of(report_html(model.fit(*rows), *rows, held_out=True))
+    assert "Going from 1,000 rows to 2,000" in page and "Affinity" not in page
     with pytest.raises(kl.InputError, match="no affinities"):
         plot_affinity(model)
