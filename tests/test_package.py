@@ -66,11 +66,7 @@ def test_the_light_requirements_are_the_packages_own_without_pytorch():
     full = {*project["dependencies"], *project["optional-dependencies"]["serve"]}
     light = set((ROOT / "requirements-light.txt").read_text("utf-8").splitlines()[1:])
     assert light < full
-    assert {re.split("[<>=]", line)[0] for line in full - light} == {
-        "torch",
-        "transformers",
-        "onnx",
-    }
+    assert {re.split("[<>=]", line)[0] for line in full - light} == {"torch", "transformers"}
 
 
 def test_without_pytorch_a_model_learns_from_words_and_says_why(corpus, monkeypatch):

@@ -91,6 +91,7 @@ def expand_wildcards(arguments: Sequence[str]) -> list[str]:
 
 def main() -> NoReturn:
     """Run the command line."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # others would only spin, from import on
     signal.signal(signal.SIGTERM, _leave)  # unwinding removes half-written files
     sys.unraisablehook = _repeat_lost_stop
     gc.set_threshold(1_000_000)  # imports and rows are millions of objects, hardly any in a cycle
