@@ -1,3 +1,4 @@
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -160,6 +161,14 @@ def test_weights_decide_between_contradicting_rows():
 def test_one_seed_gives_one_model_whatever_n_jobs_is():
     X, Y = table()
     assert (fit(X, Y, n_jobs=1).predict_proba(X) == fit(X, Y, n_jobs=2).predict_proba(X)).all()
+
+
+def test_a_model_that_has_answered_can_be_mapped_read_only(corpus, model, tmp_path):
+    X, Y = table()
+    for name, fitted, rows in (("text", model, corpus.texts[:50]), ("table", fit(X, Y[:, 0]), X)):
+        before = fitted.predict_proba(rows)
+        joblib.dump(fitted, tmp_path / name)  # as joblib hands large arrays to its workers
+        assert joblib.load(tmp_path / name, "r").predict_proba(rows) == pytest.approx(before)
 
 
 def test_divergence_is_explained():

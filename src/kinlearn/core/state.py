@@ -44,9 +44,18 @@ class Stateful:
             setattr(rebuilt, name, fields[name])
         return rebuilt
 
+    def __getstate__(self) -> Any:
+        """Copy no caches: some cannot be pickled, and kernels cannot use one mapped read-only."""
+        state: Any = super().__getstate__() or {}
+        return {name: value for name, value in state.items() if not _is_cache(self, name)}
+
     @classmethod
     def _parameter_names(cls) -> list[str]:
         return list(inspect.signature(cls).parameters)
+
+
+def _is_cache(owner: object, name: str) -> bool:
+    return isinstance(getattr(type(owner), name, None), functools.cached_property)
 
 
 def all_or_nothing(fit: Fit) -> Fit:
@@ -54,10 +63,9 @@ def all_or_nothing(fit: Fit) -> Fit:
 
     @functools.wraps(fit)
     def fit_a_copy(self: Any, *arguments: Any, **settings: Any) -> Any:
-        fresh, kind = copy.copy(self), type(self)
-        for name in vars(self):
-            cached = isinstance(getattr(kind, name, None), functools.cached_property)
-            if cached or name.endswith("_"):
+        fresh = copy.copy(self)  # without its caches
+        for name in list(vars(fresh)):
+            if name.endswith("_"):
                 delattr(fresh, name)
         fit(fresh, *arguments, **settings)
         self.__dict__ = vars(fresh)

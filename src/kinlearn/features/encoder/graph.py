@@ -1,7 +1,7 @@
 """An ONNX graph that lives in the model file, and can do nothing but arithmetic."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -42,9 +42,6 @@ class Graph(Stateful):
 
     def __call__(self, states: np.ndarray) -> np.ndarray:
         return self._session.run(None, {"input": states})[0]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"content": self.content}  # a session cannot be copied, and is quickly remade
 
     @cached_property
     def _session(self) -> "InferenceSession":

@@ -97,9 +97,6 @@ class SentenceEncoder(Stateful):
         """Return the float32 input vectors of an array of token numbers."""
         return self.embeddings_[tokens] * self.scales_[tokens, None]
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_tokenizer"}
-
     @cached_property
     def _tokenizer(self) -> "Tokenizer":
         from tokenizers import Tokenizer

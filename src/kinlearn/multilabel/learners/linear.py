@@ -34,13 +34,12 @@ class LinearModels(Stateful):
     def cross_fit(self, examples: TrainingRows, seed: int, n_jobs: int | None) -> np.ndarray:
         """Return views x rows x labels scores, each from models that did not see the row."""
         (X, Y, weights), blocks = _lessons(examples), self._label_blocks(examples)
-        if Y is examples.Y:
+        if not examples.surplus or examples.n_table:
             folds = range(examples.n_folds)
             held_out = [np.flatnonzero(examples.folds == fold) for fold in folds]
             seen = [self._rows(examples, examples.outside(fold)) for fold in folds]
             places = held_out
         else:  # one fit on the surplus scores the whole sample
-            assert examples.surplus
             allowed = np.isin(np.arange(len(Y)), examples.surplus.earlier_rows())
             held_out, seen = [examples.surplus.sample], [self._rows(examples, weights * allowed)]
             places = [np.arange(len(examples.Y))]
